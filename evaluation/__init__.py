@@ -1,0 +1,1 @@
+"""Metrics, heuristic baselines, and the report. Importing this package loads no numerical library."""

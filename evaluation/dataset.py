@@ -1,0 +1,40 @@
+"""The windows as a torch Dataset, for other people's models."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from evaluation.plan import Experiment
+from model.batches import CachedFeatures
+from pipeline.errors import UserError
+from pipeline.settings import load_settings
+from pipeline.tracks import load_split
+
+
+class WindowDataset(Dataset[dict[str, Any]]):
+    """The `split` of the store that `settings` describes. `docs/your-model.md` lists an item's keys."""
+
+    def __init__(self, settings: str | Path | None, split: str, features: bool = False) -> None:
+        plan = Experiment(load_settings(settings), ["features" if features else "models"])
+        if features and not plan.has_video:
+            raise UserError("WindowDataset: these recordings have no video, so no features. Pass features=False.")
+        plan.require("WindowDataset", ("recordings", "fixations", "windows"), "windows")
+        plan.require("WindowDataset", ("frames", "features") if features else (), "features")
+        self.windows = load_split(plan.settings, plan.corpus, split)
+        self._features = CachedFeatures(plan.store, self.windows.names, self.windows.tracks) if features else None
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        windows, last = self.windows, self.windows.last[[index]]
+        lags = np.arange(windows.observed)[::-1]
+        seen = windows.tracks.observe(last, lags) | {"future": windows.tracks.future(last, windows.future)}
+        item = {name: torch.from_numpy(seen[name][0]).float() for name in ("fixations", "poses", "up", "future")}
+        if self._features:
+            item["globals"] = self._features.globals(last[:, None] - lags)[0].float()
+            item["patches"] = self._features.patches(last)[0].float()
+        return item | dict(windows.keys.iloc[index])

@@ -1,0 +1,1 @@
+"""Networks, their training, and forecasting with them. Importing this package does not load torch."""

@@ -1,0 +1,107 @@
+"""Turn windows into a network's inputs. Training, batch forecasts and live forecasts all come through here."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+import torch
+import zarr
+from torch import Tensor
+
+from model.checkpoint import Model
+from model.network import Batch
+from pipeline.cache import PATCHES, Rows
+from pipeline.camera import Camera
+from pipeline.encoder import GRID
+from pipeline.geometry import Array
+from pipeline.store import Store
+from pipeline.tracks import Tracks
+
+
+class ImageFeatures(Protocol):
+    """float16 features of fixations, by their index in a `Tracks`."""
+
+    def globals(self, index: Array) -> Tensor:
+        """`[batch, n]` -> `[batch, n, width]`"""
+
+    def patches(self, index: Array) -> Tensor:
+        """`[batch]` -> `[batch, 256, width]`"""
+
+
+class CachedFeatures:
+    """Reads the store's Zarr cache as it is asked, or once into a GPU's memory where it fits."""
+
+    def __init__(self, store: Store, names: Sequence[str], tracks: Tracks, device: torch.device | None = None) -> None:
+        self._folders, self._tracks = [store.features(name) for name in names], tracks
+        self._globals, self._patches = ([Rows(folder / a) for folder in self._folders] for a in ("global", "patches"))
+        self.width = self._globals[0].shape[1]
+        self._held: tuple[Tensor, Tensor] | None = None
+        size = len(tracks.track) * (PATCHES + 1) * self.width * 2
+        if device and device.type == "cuda" and size < 0.7 * torch.cuda.mem_get_info(device)[0]:
+            self.hold(device)
+
+    def hold(self, device: torch.device) -> None:
+        count = len(self._tracks.track)
+        held = [torch.empty((count, *rows[0].shape[1:]), dtype=torch.half, device=device) for rows in (self._globals, self._patches)]
+        for target, arrays in zip(held, (self._globals, self._patches), strict=True):
+            for start, rows in zip(self._tracks.starts[:, 0], arrays, strict=True):
+                target[start : start + rows.shape[0]] = torch.from_numpy(rows.read(0, rows.shape[0]))
+        self._held = held[0], held[1]
+
+    def have_frame(self) -> Array:
+        """`[fixations]` bool."""
+        return np.concatenate([zarr.open_array(folder / "frame_id", mode="r")[:] for folder in self._folders]) != 0
+
+    def _read(self, arrays: list[Rows], first: Array, count: int) -> Tensor:
+        out = np.empty((len(first), count, *arrays[0].shape[1:]), np.float16)
+        for row, (index, track) in enumerate(zip(first, self._tracks.track[first], strict=True)):
+            arrays[track].read_into(out[row], index - self._tracks.starts[track, 0])
+        return torch.from_numpy(out)
+
+    def globals(self, index: Array) -> Tensor:
+        if self._held:
+            return self._held[0][torch.from_numpy(index)]
+        return self._read(self._globals, index[:, 0], index.shape[1])  # each row is a run of fixations
+
+    def patches(self, index: Array) -> Tensor:
+        return self._held[1][torch.from_numpy(index)] if self._held else self._read(self._patches, index, 1)[:, 0]
+
+
+@lru_cache(maxsize=1024)
+def _patch_rays(camera: Camera) -> Array:
+    return camera.grid_rays(GRID)
+
+
+def _tensor(values: Array) -> Tensor:
+    return torch.from_numpy(values if values.dtype == bool else values.astype(np.float32))
+
+
+def make_batch(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> Batch:
+    """The inputs for windows whose last observed fixations are `last` `[batch]`. Image features stay float16."""
+    network, sizes = model.network, model.card.sizes
+    arrays = tracks.observe(last, network.lags, network.samples)
+    if model.card.spec.space == "2d":
+        arrays["fixations"] = tracks.to_image(last, arrays["fixations"])[0].clip([0, 0, 0], [1, 1, np.inf])
+    if "patch_rays" in network.inputs:
+        arrays["patch_rays"] = np.stack([_patch_rays(tracks.cameras[track]) for track in tracks.track[last]])
+    if "uniform" in network.inputs:  # seeded by each window's time, so that its forecast is the same in any batch
+        randoms = [np.random.default_rng([model.card.seed, abs(time)]) for time in tracks.last_ns[last].tolist()]
+        arrays["uniform"] = np.stack([random.random((sizes.future, 2)) for random in randoms])
+        arrays["normal"] = np.stack([random.normal(size=(sizes.future, 4)) for random in randoms])
+    batch = {name: _tensor(arrays[name]) for name in network.inputs if name in arrays}
+    if features and "globals" in network.inputs:
+        batch["globals"] = features.globals(last[:, None] - np.arange(1, sizes.observed)[::-1])
+    if features and "patches" in network.inputs:
+        batch["patches"] = features.patches(last)
+    return batch
+
+
+def make_truth(model: Model, tracks: Tracks, last: Array) -> Tensor:
+    truth = tracks.future(last, model.card.sizes.future)
+    return _tensor(tracks.to_image(last, truth)[0] if model.card.spec.space == "2d" else truth)
+
+
+def to_device(batch: Batch, device: torch.device, features: torch.dtype = torch.float32) -> Batch:
+    moved = {name: values.to(device) for name, values in batch.items()}
+    return {name: values.to(features) if values.dtype == torch.half else values for name, values in moved.items()}

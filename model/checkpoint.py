@@ -1,0 +1,71 @@
+"""A model folder: weights, and a card with everything needed to feed them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from model.network import Network, Sizes
+from model.paper import PaperNetwork
+from model.specs import PaperSpec, Spec, TppGazeSpec
+from model.tppgaze import TppGaze
+from pipeline.camera import Camera
+from pipeline.errors import UserError
+from pipeline.fixations import Rule
+from pipeline.store import FORMAT_VERSION
+
+WEIGHTS = "weights.safetensors"
+
+
+class Card(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    seed: int
+    spec: Spec = Field(discriminator="network")
+    sizes: Sizes
+    rule: Rule
+    encoder: str | None = None
+    camera: Camera | None = None  # of the first training sequence; live use takes it unless given another
+    max_frame_age_s: float = 0.25
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    network: Network
+
+
+def new_network(card: Card) -> Network:
+    match card.spec:
+        case PaperSpec():
+            return PaperNetwork(card.spec, card.sizes)
+        case TppGazeSpec():
+            return TppGaze(card.spec, card.sizes)
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """The card also goes inside the weights file, so that the two cannot be mixed up; that copy is the one read."""
+    folder.mkdir(parents=True, exist_ok=True)
+    card = model.card.model_dump_json(indent=1)
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
+    (folder / WEIGHTS).write_bytes(save(weights, {"card": card}))
+    (folder / "model.json").write_text(card + "\n")
+
+
+def load_model(folder: str | Path) -> Model:
+    file = Path(folder) if Path(folder).is_file() else Path(folder) / WEIGHTS
+    try:
+        with safe_open(file, "pt") as stored:
+            card = Card.model_validate_json((stored.metadata() or {}).get("card", ""))
+            weights = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    except FileNotFoundError:
+        raise UserError(f"{folder} holds no {WEIGHTS}. Give a model folder, such as data/demo/models/paper.") from None
+    except (SafetensorError, ValidationError):
+        raise UserError(f"{file} is damaged, or not from this release of scanpath3d. Copy or train it again.") from None
+    if card.format_version > FORMAT_VERSION:
+        raise UserError(f"{file}: format {card.format_version} is newer than this release knows. Upgrade scanpath3d.")
+    network = new_network(card)
+    network.load_state_dict(weights)
+    return Model(card, network.eval())

@@ -1,0 +1,101 @@
+"""Every trainable method by name: a network, its options and its recipe."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from pipeline.errors import UserError
+from pipeline.settings import Section, Settings, describe
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class PaperSpec(Section):
+    network: Literal["paper"] = "paper"
+    vision: Literal["none", "image", "video"] = "video"
+    pose: bool = True
+    context: NonNegativeInt | None = None  # how many of the observed fixations the decoder is given; all by default
+    attention: Literal["bidirectional", "partial_causal", "causal"] = "bidirectional"
+    space: Literal["3d", "2d"] = "3d"
+    width: PositiveInt = 256
+    layers: PositiveInt = 2
+    heads: PositiveInt = 8
+    feed_forward: PositiveInt = 1024
+    dropout: Share = 0.1
+    position_weight: NonNegativeFloat = 1.0
+    duration_weight: NonNegativeFloat = 1.0
+    epochs: PositiveInt = 3
+    batch: PositiveInt = 64
+    learning_rate: PositiveFloat = 2e-4
+    weight_decay: NonNegativeFloat = 1e-2
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> "PaperSpec":
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+    def inputs(self, observed: int) -> str:
+        images = {"none": [], "image": ["last frame"], "video": [f"{observed} frames"]}[self.vision]
+        fixations = observed if self.context is None else min(self.context, observed)
+        return ", ".join([f"{fixations} fixations", *([f"{observed} head poses"] if self.pose else []), *images])
+
+
+class TppGazeSpec(Section):
+    network: Literal["tppgaze"] = "tppgaze"
+    vision: Literal["image"] = "image"
+    space: Literal["3d", "2d"] = "3d"
+    temperature: PositiveFloat = 2.0
+    epochs: PositiveInt = 10
+    batch: PositiveInt = 128
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.1
+
+    def inputs(self, observed: int) -> str:
+        return f"{observed} fixations, last frame (its DINOv2 map, in place of the authors' DenseNet)"
+
+
+Spec = PaperSpec | TppGazeSpec
+
+NAMED: dict[str, Spec] = {
+    "paper": PaperSpec(),
+    "paper_trajectory": PaperSpec(vision="none", pose=False),
+    "paper_trajectory_pose": PaperSpec(vision="none"),
+    "paper_image": PaperSpec(vision="image", pose=False),
+    "paper_image_pose": PaperSpec(vision="image"),
+    "paper_video": PaperSpec(pose=False),
+    "paper_2d": PaperSpec(space="2d"),
+    **{f"paper_context_{count}": PaperSpec(context=count) for count in (0, 1, 3, 5)},
+    "paper_causal": PaperSpec(attention="causal"),
+    "paper_partial_causal": PaperSpec(attention="partial_causal"),
+    "tppgaze_3d": TppGazeSpec(),
+    "tppgaze_2d": TppGazeSpec(space="2d"),
+}
+
+
+def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
+    changes = dict(settings.train.variants.get(name, {}))
+    base = str(changes.pop("base", name))
+    if base not in NAMED:
+        raise UserError(f"train.models: there is no model {base}. Choose from {', '.join(NAMED)}, or define a variant.")
+    if settings.train.epochs:
+        changes = {"epochs": settings.train.epochs} | changes
+    try:
+        spec = type(NAMED[base]).model_validate(NAMED[base].model_dump() | changes)
+    except ValidationError as error:
+        raise UserError(f"train.variants.{name}: {describe(error)}. docs/models.md lists the options.") from None
+    if spec.vision != "none" and not has_video:
+        raise UserError(
+            f"train.models: {name} needs video, and not every recording has it. Models that need none: "
+            "lookahead, paper_trajectory_pose, paper_trajectory."
+        )
+    return spec
+
+
+def chosen_specs(settings: Settings, has_video: bool) -> dict[str, Spec]:
+    names = settings.train.models
+    if names is None:
+        names = ["paper" if has_video else "paper_trajectory_pose"]
+    if unused := settings.train.start_from.keys() - set(names):
+        raise UserError(f"train.start_from names {min(unused)}, which is not in train.models. Add or remove it.")
+    return {name: _spec(name, settings, has_video) for name in names}

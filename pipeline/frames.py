@@ -1,0 +1,92 @@
+"""The `frames` stage: the upright 224 px image at the end of each fixation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import zarr
+from zarr.codecs import BloscCodec
+
+from pipeline.camera import IMAGE_PX
+from pipeline.download import fetch_video
+from pipeline.geometry import Array
+from pipeline.settings import Settings
+from pipeline.sources.catalog import Entry
+from pipeline.store import Info, Store
+from pipeline.streams import chunks
+from pipeline.video import Video
+from pipeline.windows import frame_of
+
+CHUNK = 16
+
+
+def open_frames(store: Store, name: str) -> Any:
+    return zarr.open_group(store.frames(name), mode="r")
+
+
+def fixation_image(frames: Any, fixation: int) -> Array | None:
+    """`[224, 224, 3]` uint8, or None where the fixation has no frame."""
+    row = int(frames["fixation_frame"][fixation])
+    return np.asarray(frames["images"][row]) if row >= 0 else None
+
+
+def _reusable(store: Store, name: str, video_identity: str) -> Any:
+    """The stored frames, if they are whole and from this video."""
+    receipt = store.whole("frames", name)
+    return open_frames(store, name) if receipt and receipt.info["video"] == video_identity else None
+
+
+def _wanted(settings: Settings, name: str, video_times_ns: Array) -> Array:
+    last_ns = pd.read_parquet(Store(settings.store).fixations(name), columns=["last_ns"])["last_ns"].to_numpy()
+    return frame_of(video_times_ns, last_ns, settings.windows.max_frame_age_s)
+
+
+def needs_video(settings: Settings, name: str, video_identity: str) -> bool:
+    """Do the sequence's fixations call for a frame that is not stored?"""
+    old = _reusable(Store(settings.store), name, video_identity)
+    if old is None:
+        return True
+    times = old["video_time_ns"][:]
+    wanted = _wanted(settings, name, times)
+    return not np.isin(times[wanted[wanted >= 0]], old["time_ns"][:]).all()
+
+
+def build(settings: Settings, out: Store, entry: Entry, video_identity: str) -> Info:
+    name, old = entry.name, _reusable(Store(settings.store), entry.name, video_identity)
+    video = None
+    if needs_video(settings, name, video_identity):
+        assert entry.video
+        if entry.downloads:
+            fetch_video(settings, name)
+        video = Video(entry.video)
+        video.check_whole()
+    video_times = video.times_ns if video else old["video_time_ns"][:]
+    wanted = _wanted(settings, name, video_times)
+
+    # Frames of earlier thresholds stay, so that going back to one needs no video.
+    stored = np.searchsorted(video_times, old["time_ns"][:]) if old else np.empty(0, int)
+    kept = np.union1d(stored, wanted[wanted >= 0])
+    group = zarr.open_group(out.frames(name), mode="w")
+    group.create_array("time_ns", data=video_times[kept], config={"write_empty_chunks": True})
+    group.create_array("video_time_ns", data=video_times)
+    group.create_array("fixation_frame", data=np.where(wanted >= 0, np.searchsorted(kept, wanted), -1))
+    shape = (IMAGE_PX, IMAGE_PX, 3)
+    codec = BloscCodec(cname="zstd", clevel=3, shuffle="shuffle", typesize=3)  # packs each colour on its own
+    images = group.create_array("images", shape=(len(kept), *shape), chunks=(CHUNK, *shape), dtype="u1", compressors=codec)
+    for rows in chunks(len(kept), CHUNK):
+        block, known = np.empty((len(kept[rows]), *shape), np.uint8), np.isin(kept[rows], stored)
+        if known.any():
+            block[known] = old["images"].oindex[np.searchsorted(stored, kept[rows][known])]
+        for row in np.flatnonzero(~known):
+            assert video
+            block[row] = video.frame(kept[rows][row])
+        images[rows] = block
+
+    blind = np.flatnonzero(wanted < 0).tolist()
+    return {
+        "frames": len(kept),
+        "decoded": len(kept) - len(stored),
+        "fixations_without_frame": len(blind),
+        "blind": blind if entry.downloads else [],  # what `windows` could not know before the video came
+        "video": video_identity,
+    }

@@ -1,0 +1,40 @@
+"""Where torch runs, and in what precision."""
+
+from dataclasses import dataclass
+
+import torch
+
+from pipeline.errors import UserError
+from pipeline.settings import Compute
+from pipeline.workers import cores
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware, that is: emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    abilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def choose_hardware(options: Compute) -> Hardware:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    device = torch.device(next(kind for kind in present if present[kind]) if options.device == "auto" else options.device)
+    if not present[device.type]:
+        raise UserError(f'compute.device is {options.device}, but torch finds none. Set it to "auto".')
+    return Hardware(device, _has_bfloat16(device) if options.precision == "auto" else options.precision == "bfloat16")
+
+
+def take_hardware(options: Compute) -> Hardware:
+    """As `choose_hardware`, for a stage's worker, which also takes its share of the cores."""
+    torch.set_num_threads(options.threads or cores())
+    return choose_hardware(options)

@@ -1,0 +1,324 @@
+"""What there is to do: each step's units of work, with their fingerprints and their state in the store.
+
+Nothing here loads data or a numerical library, so that `status` and runs with nothing to do are quick.
+"""
+
+import shlex
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pipeline.errors import UserError
+from pipeline.links import GROUNDTRUTH, VIDEO, model_links
+from pipeline.settings import AdtSource, Settings, SimulatedSource
+from pipeline.sources.catalog import MODEL_FILE, Entry, list_sequences, matches
+from pipeline.splits import SPLITS, read_split, seeded_split
+from pipeline.store import Info, Store, digest, signature, write_json
+
+State = Literal["done", "to do", "stale", "damaged", "failed"]
+
+
+@dataclass(frozen=True)
+class Step:
+    asset: str
+    builder: str  # "module:function", called with `settings`, a scratch store `out`, and the job's arguments
+    needs: tuple[str, ...] = ()  # the steps whose outputs it reads
+    load: Literal["network", "cpu", "torch"] = "cpu"
+    version: int = 1  # raise it when the same input would give another output
+
+
+@dataclass(frozen=True)
+class Job:
+    step: str
+    name: str
+    fingerprint: str
+    outputs: list[Path]
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """What a reader of the windows needs besides the settings."""
+
+    threshold_m: float
+    rate_hz: float
+    blind: dict[str, list[int]]  # fixations found to have no frame once their video was downloaded
+
+
+class Plan:
+    """A snapshot: make a new one after work is published. `_<step>` lists the jobs of a step."""
+
+    STEPS: ClassVar[dict[str, Step]] = {
+        "simulated_models": Step("recordings", "pipeline.simulator.write:build_models"),
+        "object_models": Step("recordings", "pipeline.download:build_object_model", load="network"),
+        "simulation": Step("recordings", "pipeline.simulator.write:build"),
+        "groundtruth": Step("recordings", "pipeline.download:build_groundtruth", load="network"),
+        "calibration": Step("recordings", "pipeline.download:build_video_head", load="network"),
+        "recordings": Step("recordings", "pipeline.sources.read:build"),
+        "gaze_points": Step("gaze_points", "pipeline.intersection:build", ("recordings", "object_models")),
+        "threshold": Step("fixations", "pipeline.threshold:build", ("gaze_points",)),
+        "fixations": Step("fixations", "pipeline.fixations:build", ("recordings", "gaze_points")),
+        "windows": Step("windows", "pipeline.windows:build", ("recordings", "fixations")),
+        "frames": Step("frames", "pipeline.frames:build", ("recordings", "fixations")),
+        "features": Step("features", "pipeline.features:build", ("frames",), "torch"),
+    }
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store(settings.store)
+        self._jobs: dict[str, dict[str, Job]] = {}
+
+    # The sequences
+
+    @cached_property
+    def listed(self) -> dict[str, Entry]:
+        return list_sequences(self.settings)
+
+    @cached_property
+    def splits(self) -> dict[str, str]:
+        """Sequence -> split. Exclusions play no part, and the store's seeded split outlives a removed folder."""
+        options = self.settings.split
+        if options.file:
+            return read_split(options.file, self.listed)
+        groups = {name: entry.group for name, entry in self.listed.items()}
+        known = self.store.read_note("split", digest(options.model_dump()))
+        kept = {name: known["splits"][name] for name, group in groups.items() if known.get("groups", {}).get(name) == group}
+        if len(kept) == len(groups) and set(kept.values()) == set(SPLITS):
+            return kept
+        return seeded_split(groups, options)
+
+    def _save_split(self) -> None:
+        if self.settings.split.file:
+            return
+        key = digest(self.settings.split.model_dump())
+        if not self.splits.items() <= self.store.read_note("split", key).get("splits", {}).items():
+            groups = {name: entry.group for name, entry in self.listed.items()}
+            write_json(self.store.note("split", key), {"splits": self.splits, "groups": groups})
+        lists = {split: [name for name in self.splits if self.splits[name] == split] for split in SPLITS}
+        if self.store.read_note("split", "written") != lists or not (self.store.root / "split.json").exists():
+            write_json(self.store.root / "split.json", lists)
+            write_json(self.store.note("split", "written"), lists)
+
+    @cached_property
+    def selected(self) -> dict[str, Entry]:
+        exclude = self.settings.source.exclude
+        return {n: entry for n, entry in self.listed.items() if n in self.splits and not matches(n, exclude)}
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """Sequence -> why no result uses it."""
+        reasons = {
+            name: "named in source.exclude" if name in self.splits else "not in the split file"
+            for name in self.listed
+            if name not in self.selected
+        }
+        found = {name: self.info(job).get("left_out") for name, job in self.jobs("recordings").items()}
+        return reasons | {name: reason for name, reason in found.items() if reason}
+
+    @cached_property
+    def sequences(self) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.selected.items() if name not in self.left_out}
+
+    @cached_property
+    def has_video(self) -> bool:
+        return all(entry.video for entry in self.selected.values())
+
+    @property
+    def with_video(self) -> bool:
+        """Whether `frames` and `features` have anything to do."""
+        return self.has_video
+
+    @cached_property
+    def models_folder(self) -> Path | None:
+        """The twin's object models, where there are any."""
+        source = self.settings.source
+        if isinstance(source, AdtSource):
+            return source.models or (self.store.object_models() if source.model_links else None)
+        return self.store.object_models() if isinstance(source, SimulatedSource) else None
+
+    @cached_property
+    def models_identity(self) -> str:
+        if self.models_folder == self.store.object_models():
+            return digest(self.fingerprints("simulated_models"), self.fingerprints("object_models"))
+        files = sorted(self.models_folder.glob(f"*/{MODEL_FILE}")) if self.models_folder else []
+        return digest([file.parent.name for file in files], signature(files))
+
+    @property
+    def threshold_m(self) -> float | None:
+        """None while it has yet to be picked from the training sequences."""
+        for job in self.jobs("threshold").values():
+            return self.info(job).get("threshold_m")
+        return self.settings.fixations.threshold_m
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        """Meaningful once `windows` and `frames` are done."""
+        blind = {name: self.info(job).get("blind") for name, job in self.jobs("frames").items()}
+        rate_hz = self.info(self.jobs("windows")["windows"]).get("rate_hz", 0.0)
+        return Corpus(self.threshold_m or 0.0, rate_hz, {name: found for name, found in blind.items() if found})
+
+    # The state of the work
+
+    def jobs(self, step: str) -> dict[str, Job]:
+        if step not in self._jobs:
+            self._jobs[step] = {job.name: job for job in getattr(self, f"_{step}")()}
+        return self._jobs[step]
+
+    def fingerprints(self, step: str) -> dict[str, str]:
+        return {name: job.fingerprint for name, job in self.jobs(step).items()}
+
+    def info(self, job: Job) -> Info:
+        """The figures that the job reported; empty unless they are current."""
+        receipt = self.store.receipt(job.step, job.name)
+        return receipt.info if receipt and receipt.fingerprint == job.fingerprint else {}
+
+    def state(self, job: Job) -> State:
+        receipt = self.store.receipt(job.step, job.name)
+        current = receipt is not None and receipt.fingerprint == job.fingerprint
+        if current and self.store.whole(job.step, job.name):
+            return "done"
+        if self.store.read_note(job.step, job.name, "failed").get("fingerprint") == job.fingerprint:
+            return "failed"
+        return "damaged" if current else "stale" if receipt else "to do"
+
+    def pending(self, step: str) -> list[Job]:
+        return [job for job in self.jobs(step).values() if self.state(job) != "done"]
+
+    def require(self, asset: str, steps: tuple[str, ...], target: str | None = None) -> None:
+        """Stop unless `steps` are done. The message gives the command that brings `target` up to date."""
+        for step in steps:
+            if pending := self.pending(step):
+                words = {"to do": "missing", "failed": "missing after a failure"}
+                state = self.state(pending[0])
+                file = [str(self.settings.file)] if self.settings.file else []
+                command = shlex.join(["scanpath3d", "run", *file, "--select", f"*{target or asset}"])
+                raise UserError(
+                    f"{asset} needs {self.STEPS[step].asset}, but {len(pending)} of them are not ready "
+                    f"({pending[0].name} is {words.get(state, state)}). Run: {command}"
+                )
+
+    def videos_read_by(self, jobs: list[Job]) -> list[str]:
+        """The downloaded sequences whose video these jobs will open."""
+        names = [job.name for job in jobs if job.step == "frames" and self.selected[job.name].downloads]
+        if not names:
+            return []
+        from pipeline.frames import needs_video
+
+        return [name for name in names if needs_video(self.settings, name, self.video_identity(name))]
+
+    def finish(self, asset: str) -> None:
+        """Write what follows from an asset as a whole, once its jobs are done."""
+        if asset == "recordings":
+            self._save_split()
+
+    def job(self, step: str, name: str, outputs: list[Path], inputs: object, /, **arguments: Any) -> Job:
+        return Job(step, name, digest(step, self.STEPS[step].version, inputs), outputs, arguments)
+
+    # The jobs of each step
+
+    def needs_object_models(self) -> bool:
+        return self.settings.intersection.method == "mesh"
+
+    def _simulated_models(self) -> list[Job]:
+        if not isinstance(self.settings.source, SimulatedSource):
+            return []
+        return [self.job("simulated_models", "room", [self.store.object_models()], None)]
+
+    def _object_models(self) -> list[Job]:
+        source = self.settings.source
+        if not isinstance(source, AdtSource) or source.models or not source.model_links:
+            return []
+        links = model_links(source.model_links) if self.needs_object_models() else {}
+        folder = self.store.object_models()
+        return [self.job("object_models", n, [folder / n], link.sha1sum, name=n) for n, link in links.items()]
+
+    def _simulation(self) -> list[Job]:
+        source = self.settings.source
+        if not isinstance(source, SimulatedSource):
+            return []
+        inputs = source.model_dump(exclude={"count", "sequences", "exclude"})
+        return [self.job("simulation", n, [self.store.simulated(n)], [n, inputs], name=n) for n in self.selected]
+
+    def _checksums(self, group: str) -> dict[str, str]:
+        return {name: entry.download(group)[0] for name, entry in self.selected.items() if entry.downloads is not None}
+
+    def _groundtruth(self) -> list[Job]:
+        checksums = self._checksums(GROUNDTRUTH).items()
+        return [self.job("groundtruth", n, [self.store.groundtruth(n)], sha1, name=n) for n, sha1 in checksums]
+
+    def _calibration(self) -> list[Job]:
+        jobs = []
+        for name, sha1 in self._checksums(VIDEO).items():
+            inputs = [sha1, self.store.read_note("calibration", name, "attempt")]
+            jobs.append(self.job("calibration", name, [self.store.video_head(name)], inputs, name=name))
+        return jobs
+
+    def _recordings(self) -> list[Job]:
+        source = self.settings.source
+        options = source.model_dump() if source.kind == "table" else {"kind": source.kind}
+        options = {key: value for key, value in options.items() if key not in ("path", "sequences", "exclude", "person")}
+        made_from = self.fingerprints("simulation") | self.fingerprints("calibration")
+        jobs = []
+        for name, entry in self.selected.items():
+            identity = None if source.kind == "simulated" else entry.identity()
+            inputs = [options, identity, made_from.get(name)]
+            jobs.append(self.job("recordings", name, [self.store.recording(name)], inputs, entry=entry))
+        return jobs
+
+    def _gaze_points(self) -> list[Job]:
+        options, jobs = self.settings.intersection, []
+        for name, entry in self.sequences.items():
+            inputs: list[object] = [self.jobs("recordings")[name].fingerprint, options.method]
+            if options.method == "mesh":
+                inputs += [signature([options.mesh]) if options.mesh else self.models_identity, options.skip_objects]
+            if options.method == "points":
+                cloud = None if self.settings.source.kind == "simulated" else signature([entry.cloud])
+                inputs += [cloud, options.max_inv_dist_std, options.max_dist_std_m]
+            arguments = {"entry": entry, "models": self.models_folder}
+            jobs.append(self.job("gaze_points", name, [self.store.gaze_points(name)], inputs, **arguments))
+        return jobs
+
+    def _threshold(self) -> list[Job]:
+        options = self.settings.fixations
+        if options.mean_duration_s is None:
+            return []
+        training = {n: value for n, value in self.fingerprints("gaze_points").items() if self.splits[n] == "train"}
+        output = self.store.root / "threshold.json"
+        return [self.job("threshold", "threshold", [output], [training, options.model_dump()], names=list(training))]
+
+    def _fixations(self) -> list[Job]:
+        threshold_m, options = self.threshold_m, self.settings.fixations
+        inputs = [threshold_m, options.rate_hz, options.max_gap_periods]
+        return [
+            self.job("fixations", n, [self.store.fixations(n)], [points, inputs], name=n, threshold_m=threshold_m)
+            for n, points in self.fingerprints("gaze_points").items()
+        ]
+
+    def _windows(self) -> list[Job]:
+        splits = {name: self.splits[name] for name in self.sequences}
+        inputs = [self.fingerprints("fixations"), splits, self.settings.windows.model_dump()]
+        return [self.job("windows", "windows", [self.store.windows()], inputs, splits=splits)]
+
+    def _frames(self) -> list[Job]:
+        jobs = []
+        for name, entry in self.sequences.items() if self.with_video else ():
+            video = self.video_identity(name)
+            inputs = [self.jobs("fixations")[name].fingerprint, video, self.settings.windows.max_frame_age_s]
+            arguments = {"entry": entry, "video_identity": video}
+            jobs.append(self.job("frames", name, [self.store.frames(name)], inputs, **arguments))
+        return jobs
+
+    def video_identity(self, name: str) -> str:
+        entry = self.selected[name]
+        if entry.downloads is not None:
+            return entry.download(VIDEO)[0]
+        simulation = self.jobs("simulation").get(name)
+        return simulation.fingerprint if simulation else digest(signature([entry.video]))
+
+    def _features(self) -> list[Job]:
+        folder = Path(self.settings.features.encoder)
+        encoder = digest(signature(sorted(folder.iterdir()))) if folder.is_absolute() and folder.is_dir() else str(folder)
+        return [
+            self.job("features", name, [self.store.features(name)], [frames, encoder], name=name, encoder_id=encoder)
+            for name, frames in self.fingerprints("frames").items()
+        ]

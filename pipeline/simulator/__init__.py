@@ -1,0 +1,1 @@
+"""A seeded wearer in a furnished room, written as real ADT folders."""

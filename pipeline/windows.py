@@ -1,0 +1,66 @@
+"""The `windows` stage: runs of observed and future fixations."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import UserError
+from pipeline.fixations import Rule
+from pipeline.geometry import SECOND, Array
+from pipeline.recording import load_frame_times, load_setup
+from pipeline.settings import Settings
+from pipeline.splits import SPLITS
+from pipeline.store import Info, Store
+
+FRAME_CLOCK_TOLERANCE_NS = 3_000_000
+
+
+def window_starts(segments: Array, size: int, stride: int) -> Array:
+    """First fixations of the windows that span no gap, from each fixation's segment number `[fixations]`."""
+    index = np.arange(len(segments))
+    into_segment = index - np.searchsorted(segments, segments)
+    return index[(into_segment % stride == 0) & (index + size <= np.searchsorted(segments, segments, "right"))]
+
+
+def frame_of(frame_times_ns: Array, last_ns: Array, max_age_s: float) -> Array:
+    """For each fixation's last sample, the index of the latest frame up to it; -1 where there is none recent enough."""
+    index = np.searchsorted(frame_times_ns, last_ns + FRAME_CLOCK_TOLERANCE_NS, "right") - 1
+    return np.where(last_ns - frame_times_ns[index] <= max_age_s * SECOND, index, -1)
+
+
+def observes(starts: Array, observed: int, fixations: Array) -> Array:
+    """Whether each window observes one of the sorted `fixations`."""
+    return np.asarray(np.searchsorted(fixations, starts + observed) > np.searchsorted(fixations, starts))
+
+
+def build(settings: Settings, out: Store, splits: dict[str, str]) -> Info:
+    store, options = Store(settings.store), settings.windows
+    size, tables, without_frames, longest, rates = options.observed + options.future, [], 0, 0, {}
+    for name, split in splits.items():
+        fixations = pd.read_parquet(store.fixations(name), columns=["segment", "last_ns"])
+        segments = fixations["segment"].to_numpy()
+        starts = window_starts(segments, size, options.train_stride if split == "train" else size)
+        if (frame_times := load_frame_times(store.recording(name))) is not None:
+            frames = frame_of(frame_times, fixations["last_ns"].to_numpy(), options.max_frame_age_s)
+            blind = observes(starts, options.observed, np.flatnonzero(frames < 0))
+            starts, without_frames = starts[~blind], without_frames + int(blind.sum())
+        tables.append(pd.DataFrame({"sequence": name, "split": split, "first_fixation": starts}))
+        longest = max(longest, int(np.bincount(segments).max()))
+        rates[Rule.for_source(settings.fixations, 0, load_setup(store.recording(name)).rate_hz).rate_hz] = name
+
+    if not tables:
+        raise UserError("Every sequence was left out. `scanpath3d status` says why.")
+    if longest < size:
+        raise UserError(
+            f"The data is too short for a window: that takes {size} fixations in a row, and the longest run has "
+            f"{longest}. Use longer recordings, or lower windows.observed and windows.future."
+        )
+    if len(rates) > 1:
+        raise UserError(
+            f"{rates[min(rates)]} has only {min(rates):g} samples a second, and {rates[max(rates)]} has more. One model "
+            f"needs one rate: set fixations.rate_hz = {min(rates):g}, or exclude the slower recordings."
+        )
+    windows = pd.concat(tables, ignore_index=True)
+    windows.to_parquet(out.windows())
+    counts = {split: int((windows["split"] == split).sum()) for split in SPLITS}
+    disjoint = bool(windows.groupby("sequence")["split"].nunique().le(1).all())
+    return counts | {"without_frames": without_frames, "rate_hz": min(rates), "disjoint": disjoint}
