@@ -11,7 +11,9 @@ from pipeline.tracks import load_windows, split_table
 def training_average(settings: Settings, corpus: Corpus) -> Array:
     """`[4]`: the mean future fixation of the training windows, a sequence at a time."""
     table = split_table(settings, corpus, "train")
-    sums = [load_windows(settings, corpus, rows).truth().mean(axis=1).sum(axis=0) for _, rows in table.groupby("sequence")]
+    sums = [
+        load_windows(settings, corpus, rows).truth().mean(axis=1).sum(axis=0) for _, rows in table.groupby("sequence")
+    ]
     return np.asarray(np.sum(sums, axis=0) / len(table))
 
 

@@ -102,8 +102,16 @@ def score(pred: ArrayLike, truth: ArrayLike) -> dict[str, Array]:
     Lower is better, and an undefined value is NaN.
     """
     a, b = np.asarray(pred, np.float64), np.asarray(truth, np.float64)
-    if a.ndim != 3 or b.ndim != 3 or len(a) != len(b) or {a.shape[2], b.shape[2]} != {4} or 0 in (a.shape[1], b.shape[1]):
-        raise ValueError(f"score takes [batch, n, 4] and [batch, m, 4] with n and m above 0, not {a.shape} and {b.shape}")
+    if (
+        a.ndim != 3
+        or b.ndim != 3
+        or len(a) != len(b)
+        or {a.shape[2], b.shape[2]} != {4}
+        or 0 in (a.shape[1], b.shape[1])
+    ):
+        raise ValueError(
+            f"score takes [batch, n, 4] and [batch, m, 4] with n and m above 0, not {a.shape} and {b.shape}"
+        )
     scores = {name: np.empty(len(a)) for name in METRICS}
     for rows in chunks(len(a), _CELLS // (a.shape[1] * b.shape[1]) + 1):
         for name, values in _score_block(a[rows].T.copy(), b[rows].T.copy()).items():

@@ -88,11 +88,18 @@ class Experiment(Plan):
             start = self.settings.train.start_from.get(name)
             if start and start == self.store.model(name):
                 raise UserError(f"train.start_from.{name} is the folder that it trains into. Name one of its runs/.")
-            inputs = [self._data, features, spec.model_dump(), signature([start, start and start / "weights.safetensors"])]
+            inputs = [
+                self._data,
+                features,
+                spec.model_dump(),
+                signature([start, start and start / "weights.safetensors"]),
+            ]
             for seed in self.settings.train.seeds:
                 run = f"seed{seed}-{digest(self.STEPS['models'].version, name, inputs)}"
                 arguments = {"name": name, "seed": seed, "spec": spec, "corpus": self.corpus, "run": run}
-                jobs.append(self.job("models", f"{name}.{run}", [self.store.model(name) / "runs" / run], run, **arguments))
+                jobs.append(
+                    self.job("models", f"{name}.{run}", [self.store.model(name) / "runs" / run], run, **arguments)
+                )
         return jobs
 
     def _predictions(self) -> list[Job]:
@@ -109,7 +116,15 @@ class Experiment(Plan):
         for name, file in report.external.items():
             methods[name] = signature([file]), {}
         return [
-            self.job("predictions", n, [self.store.predictions(n)], [self._data, report.split, inputs], name=n, corpus=self.corpus, **more)
+            self.job(
+                "predictions",
+                n,
+                [self.store.predictions(n)],
+                [self._data, report.split, inputs],
+                name=n,
+                corpus=self.corpus,
+                **more,
+            )
             for n, (inputs, more) in methods.items()
         ]
 

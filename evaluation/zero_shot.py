@@ -62,7 +62,9 @@ def zero_shot(settings: Settings, windows: Windows, entries: dict[str, Entry], t
         video = Video(entry.video)  # the model wants 512 px, and the store keeps 224
         for row, index in zip(rows, frame_of(video.times_ns, tracks.last_ns[windows.last[rows]], np.inf), strict=True):
             image = torch.from_numpy(video.frame(index, IMAGE_PX).copy()).to(device)
-            batch = make_batch(model, tracks, windows.last[[row]], None) | {"patches": densenet_map(backbone, image[None])}
+            batch = make_batch(model, tracks, windows.last[[row]], None) | {
+                "patches": densenet_map(backbone, image[None])
+            }
             flat[row] = run_network(model, batch)["path"][0]
         drop_video(settings, entry)
         if twin:

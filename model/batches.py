@@ -43,7 +43,10 @@ class CachedFeatures:
 
     def hold(self, device: torch.device) -> None:
         count = len(self._tracks.track)
-        held = [torch.empty((count, *rows[0].shape[1:]), dtype=torch.half, device=device) for rows in (self._globals, self._patches)]
+        held = [
+            torch.empty((count, *rows[0].shape[1:]), dtype=torch.half, device=device)
+            for rows in (self._globals, self._patches)
+        ]
         for target, arrays in zip(held, (self._globals, self._patches), strict=True):
             for start, rows in zip(self._tracks.starts[:, 0], arrays, strict=True):
                 target[start : start + rows.shape[0]] = torch.from_numpy(rows.read(0, rows.shape[0]))
@@ -77,10 +80,12 @@ def _tensor(values: Array) -> Tensor:
     return torch.from_numpy(values if values.dtype == bool else values.astype(np.float32))
 
 
-def make_batch(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> Batch:
+def make_batch(
+    model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None, lags: Array | None = None
+) -> Batch:
     """The inputs for windows whose last observed fixations are `last` `[batch]`. Image features stay float16."""
     network, sizes = model.network, model.card.sizes
-    arrays = tracks.observe(last, network.lags, network.samples)
+    arrays = tracks.observe(last, network.lags if lags is None else lags, network.samples)
     if model.card.spec.space == "2d":
         arrays["fixations"] = tracks.to_image(last, arrays["fixations"])[0].clip([0, 0, 0], [1, 1, np.inf])
     if "patch_rays" in network.inputs:

@@ -7,9 +7,10 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from model.lookahead.network import Lookahead
 from model.network import Network, Sizes
 from model.paper import PaperNetwork
-from model.specs import PaperSpec, Spec, TppGazeSpec
+from model.specs import LookaheadSpec, PaperSpec, Spec, TppGazeSpec
 from model.tppgaze import TppGaze
 from pipeline.camera import Camera
 from pipeline.errors import UserError
@@ -43,6 +44,8 @@ def new_network(card: Card) -> Network:
             return PaperNetwork(card.spec, card.sizes)
         case TppGazeSpec():
             return TppGaze(card.spec, card.sizes)
+        case LookaheadSpec():
+            return Lookahead(card.spec, card.sizes)
 
 
 def save_model(model: Model, folder: Path) -> None:

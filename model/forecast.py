@@ -23,6 +23,6 @@ def run_network(model: Model, batch: Batch) -> dict[str, Array]:
 def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> dict[str, Array]:
     """The network's outputs `[windows, ...]`, in each window's canonical frame."""
     model.network.eval()
-    size = 32 if features else 256
+    size = 32 if features else 64
     parts = [run_network(model, make_batch(model, tracks, last[rows], features)) for rows in chunks(len(last), size)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

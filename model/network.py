@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,6 +26,7 @@ class Network(nn.Module):
     lags: Array  # the past fixations that it reads, counted back from the last one, oldest first
     samples = 0  # how many raw gaze samples it reads
     max_gradient_norm: float | None = None
+    betas = (0.9, 0.999)  # of AdamW
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
 
     def prepare(self, truths: Iterable[Tensor]) -> None:
@@ -32,6 +34,13 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def training_lags(self, random: np.random.Generator) -> Array:
+        """The `lags` to read in one training step."""
+        return self.lags
+
+    def batch_size(self, stated: int, windows: int) -> int:
+        return stated
 
     def rate(self, progress: float) -> float:
         """The share of the learning rate to use, from progress 0 to 1."""

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from pipeline.errors import UserError
 from pipeline.settings import Section, Settings, describe
@@ -55,7 +63,32 @@ class TppGazeSpec(Section):
         return f"{observed} fixations, last frame (its DINOv2 map, in place of the authors' DenseNet)"
 
 
-Spec = PaperSpec | TppGazeSpec
+class LookaheadSpec(Section):
+    network: Literal["lookahead"] = "lookahead"
+    vision: Literal["none", "image"] = "image"
+    space: Literal["3d"] = "3d"
+    history: int = Field(512, ge=2, le=8192)
+    samples: int = Field(6, ge=0, le=256)
+    gravity: bool = True
+    mirror: bool = True
+    alternatives: int = Field(6, ge=1, le=64)
+    coverage: float = Field(0.9, gt=0, lt=1)
+    epochs: PositiveInt = 6
+    batch: PositiveInt = 256
+    learning_rate: PositiveFloat = 5e-3
+    weight_decay: NonNegativeFloat = 0.2
+
+    def inputs(self, observed: int) -> str:
+        parts = {
+            f"up to {self.history} fixations with their head poses and ages": True,
+            f"{self.samples} raw gaze and head samples": self.samples > 0,
+            "gravity": self.gravity,
+            "last frame": self.vision == "image",
+        }
+        return ", ".join(part for part, used in parts.items() if used)
+
+
+Spec = PaperSpec | TppGazeSpec | LookaheadSpec
 
 NAMED: dict[str, Spec] = {
     "paper": PaperSpec(),
@@ -70,6 +103,9 @@ NAMED: dict[str, Spec] = {
     "paper_partial_causal": PaperSpec(attention="partial_causal"),
     "tppgaze_3d": TppGazeSpec(),
     "tppgaze_2d": TppGazeSpec(space="2d"),
+    "lookahead": LookaheadSpec(),
+    "lookahead_gaze": LookaheadSpec(vision="none"),
+    "lookahead_paper_inputs": LookaheadSpec(vision="none", history=10, samples=0, gravity=False),
 }
 
 
@@ -78,6 +114,8 @@ def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
     base = str(changes.pop("base", name))
     if base not in NAMED:
         raise UserError(f"train.models: there is no model {base}. Choose from {', '.join(NAMED)}, or define a variant.")
+    if base == "lookahead" and not has_video:
+        base = "lookahead_gaze"
     if settings.train.epochs:
         changes = {"epochs": settings.train.epochs} | changes
     try:
@@ -95,7 +133,7 @@ def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
 def chosen_specs(settings: Settings, has_video: bool) -> dict[str, Spec]:
     names = settings.train.models
     if names is None:
-        names = ["paper" if has_video else "paper_trajectory_pose"]
+        names = ["paper" if has_video else "paper_trajectory_pose", "lookahead"]
     if unused := settings.train.start_from.keys() - set(names):
         raise UserError(f"train.start_from names {min(unused)}, which is not in train.models. Add or remove it.")
     return {name: _spec(name, settings, has_video) for name in names}

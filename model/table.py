@@ -5,9 +5,10 @@ import pandas as pd
 import pyarrow as pa
 
 from pipeline.geometry import Array, to_world
-from pipeline.recording import XYZ
+from pipeline.recording import POSE, XYZ
 
 WORLD = [f"world_{axis}" for axis in XYZ]
+RADII = [f"radius_{axis}" for axis in XYZ]
 _ALTERNATIVES = [f"alternative_{column}" for column in (*XYZ, "duration_s")]
 
 
@@ -26,8 +27,9 @@ def to_table(keys: pd.DataFrame, frames: Array, outputs: dict[str, Array]) -> pd
     table[[*(XYZ if values == 4 else ["u", "v"]), "duration_s"]] = path.reshape(-1, values)
     if values == 4:
         table[WORLD] = to_world(frames, path[..., :3]).reshape(-1, 3)
-    if "radius" in outputs:
-        table["radius_m"] = outputs["radius"].ravel()
+    table[POSE] = frames.repeat(future, axis=0)
+    if "radii" in outputs:
+        table[RADII] = outputs["radii"].reshape(-1, 3)
         alternatives = outputs["alternatives"]
         world = to_world(frames, alternatives[..., :3].reshape(count, -1, 3)).reshape(count, -1, future, 3)
         for index, column in enumerate([*_ALTERNATIVES, *(f"alternative_{column}" for column in WORLD)]):
@@ -42,8 +44,8 @@ def from_table(table: pd.DataFrame, future: int) -> dict[str, Array]:
     for name, columns in (("path", XYZ), ("image_path", ["u", "v"])):
         if columns[0] in table:
             outputs[name] = table[[*columns, "duration_s"]].to_numpy(float).reshape(-1, future, len(columns) + 1)
-    if "radius_m" in table:
-        outputs["radius"] = table["radius_m"].to_numpy().reshape(-1, future)
+    if RADII[0] in table:
+        outputs["radii"] = table[RADII].to_numpy().reshape(-1, future, 3)
         stacked = np.stack([np.stack(table[column].tolist()) for column in _ALTERNATIVES], axis=-1)
         outputs["alternatives"] = stacked.reshape(-1, future, *stacked.shape[1:]).swapaxes(1, 2)
         outputs["probabilities"] = np.stack(table["alternative_probability"].tolist()[::future])

@@ -104,7 +104,9 @@ class TppGaze(Network):
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         states, events = self.states(batch, truth), self.events(truth)
-        log_density = self.duration.log_density(states, events[..., :1]) + self.position.log_density(states, events[..., 1:])
+        log_density = self.duration.log_density(states, events[..., :1]) + self.position.log_density(
+            states, events[..., 1:]
+        )
         return -log_density.mean()
 
     def forward(self, batch: Batch) -> Batch:

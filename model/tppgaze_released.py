@@ -59,7 +59,9 @@ def densenet_map(weights: dict[str, Tensor], images: Tensor) -> Tensor:
     """
 
     def norm(x: Tensor, name: str) -> Tensor:
-        mean, variance, scale, shift = (weights[f"{name}.{part}"] for part in ("running_mean", "running_var", "weight", "bias"))
+        mean, variance, scale, shift = (
+            weights[f"{name}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
+        )
         return functional.batch_norm(x, mean, variance, scale, shift)
 
     def convolve(x: Tensor, name: str, stride: int = 1) -> Tensor:

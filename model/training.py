@@ -17,6 +17,7 @@ from tqdm import tqdm
 from model.batches import CachedFeatures, make_batch, make_truth, to_device
 from model.checkpoint import Card, Model, load_model, new_network, save_model
 from model.forecast import forecast
+from model.lookahead.network import Lookahead
 from model.network import Batch, Sizes
 from model.specs import Spec
 from pipeline.errors import UserError
@@ -52,7 +53,9 @@ def load_examples(settings: Settings, corpus: Corpus, split: str, spec: Spec, de
         if not len(windows):
             raise UserError(f"no {split} window stays inside the image, as a 2D model needs. Add sequences.")
     seeing = spec.vision != "none"
-    return Examples(windows, CachedFeatures(Store(settings.store), windows.names, windows.tracks, device) if seeing else None)
+    return Examples(
+        windows, CachedFeatures(Store(settings.store), windows.names, windows.tracks, device) if seeing else None
+    )
 
 
 def mean_error(model: Model, examples: Examples) -> float:
@@ -62,11 +65,12 @@ def mean_error(model: Model, examples: Examples) -> float:
     return float(length(difference[..., :-1]).mean())
 
 
-def _batches(model: Model, examples: Examples, epoch: int, skip: int) -> Iterator[tuple[Batch, Tensor]]:
+def _batches(model: Model, examples: Examples, size: int, epoch: int, skip: int) -> Iterator[tuple[Batch, Tensor]]:
     tracks = examples.windows.tracks
     order = np.random.default_rng([model.card.seed, epoch]).permutation(examples.windows.last)
-    for rows in list(chunks(len(order), model.card.spec.batch))[skip:]:
-        yield make_batch(model, tracks, order[rows], examples.features), make_truth(model, tracks, order[rows])
+    for rows in list(chunks(len(order), size))[skip:]:
+        lags = model.network.training_lags(np.random.default_rng([model.card.seed, epoch, rows.stop]))
+        yield make_batch(model, tracks, order[rows], examples.features, lags), make_truth(model, tracks, order[rows])
 
 
 def fit(model: Model, train: Examples, val: Examples, hardware: Hardware, checkpoint: Path) -> pd.DataFrame:
@@ -76,7 +80,9 @@ def fit(model: Model, train: Examples, val: Examples, hardware: Hardware, checkp
     resumed training ends exactly as an unbroken one.
     """
     spec, device, network = model.card.spec, hardware.device, model.network.to(hardware.device)
-    optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), spec.learning_rate, network.betas, weight_decay=spec.weight_decay, fused=True
+    )
     progress, saved_at = Progress(), time.monotonic()
     with contextlib.suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # none, or damaged: start anew
         saved = torch.load(checkpoint, map_location=device)
@@ -84,16 +90,18 @@ def fit(model: Model, train: Examples, val: Examples, hardware: Hardware, checkp
         optimizer.load_state_dict(saved["optimizer"])
         progress = Progress(**saved["progress"])
 
-    label, steps = f"{model.card.name}, seed {model.card.seed}", -(-len(train.windows) // spec.batch)
+    size = network.batch_size(spec.batch, len(train.windows))
+    learning_rate = spec.learning_rate * (size / spec.batch) ** 0.5
+    label, steps = f"{model.card.name}, seed {model.card.seed}", -(-len(train.windows) // size)
     bar = tqdm(desc=label, initial=progress.step, total=steps * spec.epochs, leave=False, disable=None)
     precision = Hardware(device, hardware.bfloat16 and network.takes_bfloat16)
     for epoch in range(len(progress.curve), spec.epochs):
         network.train()
         loss_sum = torch.tensor(progress.loss_sum, device=device)  # summed on the device, so that a GPU never waits
-        batches = _batches(model, train, epoch, progress.step - epoch * steps)
+        batches = _batches(model, train, size, epoch, progress.step - epoch * steps)
         for batch, truth in batches if device.type == "cpu" else ahead(batches):
             _seed_dropout(model.card.seed, progress.step, device)
-            optimizer.param_groups[0]["lr"] = spec.learning_rate * network.rate(progress.step / (steps * spec.epochs))
+            optimizer.param_groups[0]["lr"] = learning_rate * network.rate(progress.step / (steps * spec.epochs))
             batch = to_device(batch, device, torch.bfloat16 if precision.bfloat16 else torch.float32)
             with precision.autocast():
                 loss = network.loss(batch, truth.to(device))
@@ -136,6 +144,14 @@ def _seed_dropout(seed: int, step: int, device: torch.device) -> None:
         torch.manual_seed(number)
 
 
+def _overlapping(examples: Examples) -> Examples:
+    """Up to 2,000 windows of the same sequences, from any start: whole windows alone are too few to calibrate on."""
+    windows = examples.windows.every_start()
+    if examples.features:
+        windows = windows.keeping(examples.features.have_frame()[windows.last])
+    return Examples(windows.keeping(slice(None, None, len(windows) // 2000 + 1)), examples.features)
+
+
 def _start_from(model: Model, folder: Path) -> None:
     earlier = load_model(folder)
     try:
@@ -171,7 +187,13 @@ def build(settings: Settings, out: Store, name: str, seed: int, spec: Spec, corp
         model.network.prepare(make_truth(model, tracks, last[rows]) for rows in chunks(len(last), 4096))
 
     checkpoint = Store(settings.store).checkpoint(run)
+    if isinstance(model.network, Lookahead):
+        val = _overlapping(val)
     curve = fit(model, train, val, hardware, checkpoint)
+    if isinstance(model.network, Lookahead):
+        model.network.calibrate(
+            forecast(model, val.windows.tracks, val.windows.last, val.features), val.windows.truth()
+        )
     folder = out.model(name) / "runs" / run
     save_model(model, folder)
     curve.to_csv(folder / "curve.csv", index=False)

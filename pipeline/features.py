@@ -57,7 +57,9 @@ def build(settings: Settings, out: Store, name: str, encoder_id: str) -> Info:
                 for row, one, grid in zip(new[part], *encoder(images[part]), strict=True):
                     whole[rows][frame_rows[rows] == row], patches[frame_rows[rows] == row] = one, grid
                     if not (np.isfinite(one).all() and np.isfinite(grid).all()):
-                        raise UserError('the encoder gave values that are not finite. Set compute.precision = "float32".')
+                        raise UserError(
+                            'the encoder gave values that are not finite. Set compute.precision = "float32".'
+                        )
             for index, frame in enumerate(ids[rows].tolist()):
                 if frame in old_row:
                     old_global.read_into(whole[rows][index : index + 1], old_row[frame])

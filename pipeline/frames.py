@@ -72,7 +72,9 @@ def build(settings: Settings, out: Store, entry: Entry, video_identity: str) -> 
     group.create_array("fixation_frame", data=np.where(wanted >= 0, np.searchsorted(kept, wanted), -1))
     shape = (IMAGE_PX, IMAGE_PX, 3)
     codec = BloscCodec(cname="zstd", clevel=3, shuffle="shuffle", typesize=3)  # packs each colour on its own
-    images = group.create_array("images", shape=(len(kept), *shape), chunks=(CHUNK, *shape), dtype="u1", compressors=codec)
+    images = group.create_array(
+        "images", shape=(len(kept), *shape), chunks=(CHUNK, *shape), dtype="u1", compressors=codec
+    )
     for rows in chunks(len(kept), CHUNK):
         block, known = np.empty((len(kept[rows]), *shape), np.uint8), np.isin(kept[rows], stored)
         if known.any():

@@ -28,7 +28,9 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 def choose_hardware(options: Compute) -> Hardware:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    device = torch.device(next(kind for kind in present if present[kind]) if options.device == "auto" else options.device)
+    device = torch.device(
+        next(kind for kind in present if present[kind]) if options.device == "auto" else options.device
+    )
     if not present[device.type]:
         raise UserError(f'compute.device is {options.device}, but torch finds none. Set it to "auto".')
     return Hardware(device, _has_bfloat16(device) if options.precision == "auto" else options.precision == "bfloat16")
@@ -37,4 +39,5 @@ def choose_hardware(options: Compute) -> Hardware:
 def take_hardware(options: Compute) -> Hardware:
     """As `choose_hardware`, for a stage's worker, which also takes its share of the cores."""
     torch.set_num_threads(options.threads or cores())
+    torch.set_flush_denormal(True)  # sharp attention gives tiny weights, on which processors are very slow
     return choose_hardware(options)

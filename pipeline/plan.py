@@ -82,7 +82,9 @@ class Plan:
             return read_split(options.file, self.listed)
         groups = {name: entry.group for name, entry in self.listed.items()}
         known = self.store.read_note("split", digest(options.model_dump()))
-        kept = {name: known["splits"][name] for name, group in groups.items() if known.get("groups", {}).get(name) == group}
+        kept = {
+            name: known["splits"][name] for name, group in groups.items() if known.get("groups", {}).get(name) == group
+        }
         if len(kept) == len(groups) and set(kept.values()) == set(SPLITS):
             return kept
         return seeded_split(groups, options)
@@ -256,7 +258,9 @@ class Plan:
     def _recordings(self) -> list[Job]:
         source = self.settings.source
         options = source.model_dump() if source.kind == "table" else {"kind": source.kind}
-        options = {key: value for key, value in options.items() if key not in ("path", "sequences", "exclude", "person")}
+        options = {
+            key: value for key, value in options.items() if key not in ("path", "sequences", "exclude", "person")
+        }
         made_from = self.fingerprints("simulation") | self.fingerprints("calibration")
         jobs = []
         for name, entry in self.selected.items():
@@ -317,7 +321,9 @@ class Plan:
 
     def _features(self) -> list[Job]:
         folder = Path(self.settings.features.encoder)
-        encoder = digest(signature(sorted(folder.iterdir()))) if folder.is_absolute() and folder.is_dir() else str(folder)
+        encoder = (
+            digest(signature(sorted(folder.iterdir()))) if folder.is_absolute() and folder.is_dir() else str(folder)
+        )
         return [
             self.job("features", name, [self.store.features(name)], [frames, encoder], name=name, encoder_id=encoder)
             for name, frames in self.fingerprints("frames").items()

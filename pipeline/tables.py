@@ -107,7 +107,9 @@ def _numbers(file: Path, columns: dict[str, Any]) -> dict[str, Array]:
     for column, values in columns.items():
         values = pc.if_else(pc.is_in(pc.utf8_lower(values), _MISSING), None, values)
         try:
-            numbers[column] = (values if has_points else pc.replace_substring(values, ",", ".")).cast("double").to_numpy()
+            numbers[column] = (
+                (values if has_points else pc.replace_substring(values, ",", ".")).cast("double").to_numpy()
+            )
         except pa.ArrowInvalid as error:
             value = str(error).partition("'")[2].rpartition("'")[0]
             raise UserError(
@@ -147,7 +149,9 @@ def stack(columns: dict[str, Array], names: Sequence[str]) -> Array:
 def in_time_order(file: Path, columns: dict[str, Array], time: str, unit_ns: int) -> tuple[Array, dict[str, Array]]:
     """Integer nanoseconds and the columns, sorted, with exact repeats of a row dropped."""
     if not (np.abs(columns[time]) * unit_ns < 2**63).all():
-        raise UserError(f"{file}: a row has no time in {time}, or one too large for its unit. Mend the row or the unit.")
+        raise UserError(
+            f"{file}: a row has no time in {time}, or one too large for its unit. Mend the row or the unit."
+        )
     order = np.argsort(columns[time], kind="stable")
     steps_back = np.count_nonzero(np.diff(columns[time]) < 0)
     if np.count_nonzero(np.abs(np.diff(order)) > 1) > 10 * steps_back + 20:  # sorting would interleave two takes

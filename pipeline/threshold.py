@@ -49,9 +49,13 @@ def sweep(settings: Settings, splits: dict[str, str], thresholds_m: list[float])
             stride = settings.windows.train_stride if split == "train" else size
             starts = window_starts(fixations["segment"].to_numpy(), size, stride)
             span_ns = fixations["end_ns"].to_numpy()[starts + size - 1] - fixations["start_ns"].to_numpy()[starts]
-            rows.append((threshold_m, split, len(starts), span_ns.sum() / SECOND, len(fixations), fixations["duration_s"].sum()))
+            rows.append(
+                (threshold_m, split, len(starts), span_ns.sum() / SECOND, len(fixations), fixations["duration_s"].sum())
+            )
     table = pd.DataFrame(rows, columns=["threshold_m", "split", "windows", "span_s", "fixations", "seconds"])
-    train, test = (table[table["split"] == split].groupby("threshold_m").sum(numeric_only=True) for split in ("train", "test"))
+    train, test = (
+        table[table["split"] == split].groupby("threshold_m").sum(numeric_only=True) for split in ("train", "test")
+    )
     return pd.DataFrame(
         {
             "mean_fixation_s": train["seconds"] / train["fixations"],

@@ -3,7 +3,7 @@
 The canonical frame is the camera at the last observed sample: x right, y down, z forward, in metres.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,7 +73,11 @@ class Tracks:
         `lags` `[n]` counts back from the last observed fixation, oldest first. Before the start of a sequence, its
         first entry is repeated and masked.
         """
-        frame, now_ns, (first, first_sample) = self.poses[last], self.last_ns[last, None], self.starts[self.track[last]].T
+        frame, now_ns, (first, first_sample) = (
+            self.poses[last],
+            self.last_ns[last, None],
+            self.starts[self.track[last]].T,
+        )
         wanted = last[:, None] - lags
         index = np.maximum(wanted, first[:, None])
         seen = {
@@ -125,10 +129,10 @@ class Windows:
     def keeping(self, rows: Array | slice) -> "Windows":
         return Windows(self.names, self.tracks, self.last[rows], self.observed, self.future)
 
-    def every_start(self, usable: Callable[[Array], Array] | None = None) -> "Windows":
+    def every_start(self) -> "Windows":
         """The windows of the same sequences at stride 1."""
         last = window_starts(self.tracks.segments, self.observed + self.future, 1) + self.observed - 1
-        return Windows(self.names, self.tracks, last[usable(last)] if usable else last, self.observed, self.future)
+        return Windows(self.names, self.tracks, last, self.observed, self.future)
 
     @cached_property
     def keys(self) -> pd.DataFrame:

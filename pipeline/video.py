@@ -67,12 +67,16 @@ def rig_from_calibration(device: Any, file: Path) -> Rig:
         lens = rotate_camera_calib_cw90deg(lens)
     size = tuple(lens.get_image_size().tolist())
     camera = Camera(tuple(lens.get_projection_params().tolist()), size, radius or float(np.hypot(*size)), max_angle)
-    return Rig(pose_from_se3(device.get_transform_device_cpf()), pose_from_se3(lens.get_transform_device_camera()), camera)
+    return Rig(
+        pose_from_se3(device.get_transform_device_cpf()), pose_from_se3(lens.get_transform_device_camera()), camera
+    )
 
 
 def resize(image: Image.Image, side: int = IMAGE_PX) -> Array:
     """`[side, side, 3]` uint8: the whole image, with no crop."""
-    return np.asarray((image if image.mode == "RGB" else image.convert("RGB")).resize((side, side), Image.Resampling.BICUBIC))
+    return np.asarray(
+        (image if image.mode == "RGB" else image.convert("RGB")).resize((side, side), Image.Resampling.BICUBIC)
+    )
 
 
 class Video:
@@ -145,7 +149,9 @@ class Video:
                 image.draft("RGB", (side, side))  # decode at the smallest scale that is still large enough
             else:
                 with quiet():
-                    image = Image.fromarray(self._provider.get_image_data_by_index(self._stream, index)[0].to_numpy_array())
+                    image = Image.fromarray(
+                        self._provider.get_image_data_by_index(self._stream, index)[0].to_numpy_array()
+                    )
             pixels = resize(image, side)
         except (OSError, RuntimeError, IndexError):
             raise self._damaged(f"frame {index} cannot be decoded") from None

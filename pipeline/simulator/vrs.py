@@ -44,7 +44,9 @@ def _layout(*fields: tuple[str, str, int]) -> str:
 
 def write_vrs(file: Path, side_px: int, fps: float, frames: Iterable[tuple[int, bytes]]) -> None:
     """`frames` gives capture times in nanoseconds, rising, with JPEGs as the camera stores them: sideways."""
-    sizes = [(f"image_{name}", "uint32_t", 4 * i) for i, name in enumerate(("width", "height", "stride", "pixel_format"))]
+    sizes = [
+        (f"image_{name}", "uint32_t", 4 * i) for i, name in enumerate(("width", "height", "stride", "pixel_format"))
+    ]
     formats = {
         "RF:Configuration:2": "data_layout",
         "RF:Data:2": "data_layout/size=8+image/jpg",
@@ -63,7 +65,9 @@ def write_vrs(file: Path, side_px: int, fps: float, frames: Iterable[tuple[int, 
             previous = size
 
         start, header = _FILE_HEADER.size, _RECORD_HEADER.size
-        out.write(_FILE_HEADER.pack(b"VisionRe", 1, start, header, 0, start, start + header + len(description), b"cordVRS1"))
+        out.write(
+            _FILE_HEADER.pack(b"VisionRe", 1, start, header, 0, start, start + header + len(description), b"cordVRS1")
+        )
         record(2, 0, _DATA, sys.float_info.max, description)
         record(_RGB, 1, _CONFIGURATION, 0.0, struct.pack("<IIIId", side_px, side_px, 0, 0, fps))
         for time_ns, jpeg in frames:

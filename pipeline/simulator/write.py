@@ -27,7 +27,9 @@ _UIDS = 9_100_000_000_000_001 + 2 * np.arange(len(BOXES))  # too long for float6
 _FRAME_NS, _POSE_NS, _OBJECT_NS = -83_000, 3_000, 3_700
 
 
-def _frames(take: Take, time_ns: Array, world_device: Array, rig: Rig, source: SimulatedSource) -> Iterator[tuple[int, bytes]]:
+def _frames(
+    take: Take, time_ns: Array, world_device: Array, rig: Rig, source: SimulatedSource
+) -> Iterator[tuple[int, bytes]]:
     assert rig.camera
     rays = rig.camera.grid_rays(IMAGE_PX).astype(np.float32)
     in_lens = rays[:, 2] > np.cos(rig.camera.max_angle_rad) + 1e-4

@@ -36,4 +36,6 @@ def read(entry: Entry) -> Recording:
 
     assert entry.calibration
     video = Video(entry.calibration)
-    return align(gaze, trajectory, video.rig(), video if entry.downloads is None else None, {"scene": str(metadata.get("scene"))})
+    return align(
+        gaze, trajectory, video.rig(), video if entry.downloads is None else None, {"scene": str(metadata.get("scene"))}
+    )

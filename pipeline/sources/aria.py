@@ -32,7 +32,9 @@ def _rig_from_file(file: Path) -> Rig:
 def _gen1_rig(folder: Path) -> Rig:
     file = mps_slam_file(folder, "online_calibration.jsonl")
     if file is None:
-        raise UserError(f"{folder} has no VRS and no slam/online_calibration.jsonl. Add one, or set source.calibration.")
+        raise UserError(
+            f"{folder} has no VRS and no slam/online_calibration.jsonl. Add one, or set source.calibration."
+        )
     try:
         with file.open("rb") as lines:
             cameras = {camera["Label"]: camera for camera in json.loads(lines.readline())["CameraCalibrations"]}

@@ -31,7 +31,9 @@ def _read_columns(file: Path, source: TableSource) -> tuple[Array, dict[str, Arr
     if unknown := source.columns.keys() - set(_KNOWN):
         raise UserError(f"source.columns: unknown key {min(unknown)}. The keys are {', '.join(_KNOWN)}.")
     theirs = [source.columns.get(column, column) for column in _KNOWN]
-    time_ns, found = in_time_order(file, read_columns(file, theirs[:8], theirs[8:]), theirs[0], _NANOSECONDS[source.time_unit])
+    time_ns, found = in_time_order(
+        file, read_columns(file, theirs[:8], theirs[8:]), theirs[0], _NANOSECONDS[source.time_unit]
+    )
     if missing := set(source.columns.values()) - found.keys():
         raise UserError(f"{file} lacks the column {min(missing)}, which source.columns names.")
     return time_ns, {ours: found[name] for ours, name in zip(_KNOWN, theirs, strict=True) if name in found}
@@ -39,7 +41,9 @@ def _read_columns(file: Path, source: TableSource) -> tuple[Array, dict[str, Arr
 
 def _check_plausible(file: Path, recording: Recording) -> None:
     if not 2 <= recording.setup.rate_hz <= 5000:
-        raise UserError(f"{file}: the times imply {recording.setup.rate_hz:.3g} samples a second. Set source.time_unit.")
+        raise UserError(
+            f"{file}: the times imply {recording.setup.rate_hz:.3g} samples a second. Set source.time_unit."
+        )
     samples = recording.samples.dropna(subset=[*POSE, *DIRECTION])
     if samples.empty:
         raise UserError(f"{file}: no row has both a head pose and gaze. Check source.columns.")
@@ -82,7 +86,9 @@ def read(entry: Entry, source: TableSource) -> Recording:
         distances = columns.get("gaze_distance", np.full(len(rays), np.nan)) * metres
         samples = samples_table(time_ns, poses, poses[:, :3], unit(rays * flip), distances)
     else:
-        raise UserError(f"{file} needs {', '.join(_POINT)}, or {', '.join(_RAY)} and gaze_distance. Set source.columns.")
+        raise UserError(
+            f"{file} needs {', '.join(_POINT)}, or {', '.join(_RAY)} and gaze_distance. Set source.columns."
+        )
 
     up = upright_axis(poses[tracked])
     if axis := source.up or (source.convention != "opencv" and "+y"):

@@ -1,0 +1,95 @@
+"""The `scanpath3d` command. Each subcommand imports what it needs, so that the light ones answer at once."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.errors import UserError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scanpath3d", description="Forecast where a person will look next, in 3D.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, takes_settings: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if takes_settings:
+            default = os.environ.get("SCANPATH3D_SETTINGS")
+            sub.add_argument(
+                "settings", nargs="?", default=default, metavar="SETTINGS", help="a TOML file; without one, the demo"
+            )
+        else:
+            sub.add_argument(
+                "model", type=Path, metavar="MODEL", help="a model folder, such as data/demo/models/lookahead"
+            )
+        return sub
+
+    run = command("run", "Run the stages, skipping what is already done.")
+    run.add_argument("--select", default="*eval_report", help="assets, as Dagster selects them (default: %(default)s)")
+    run.add_argument(
+        "--refetch", action="store_true", help="agree to download again video that small-disk mode dropped"
+    )
+    command("status", "Show what is done, stale, failed or left out, and the bytes still needed.")
+    thresholds = command("thresholds", "Show the window counts that each fixation threshold gives. Needs no video.")
+    thresholds.add_argument(
+        "--at", type=float, nargs="+", default=[0.02, 0.03, 0.05, 0.07, 0.1, 0.15], metavar="METRES"
+    )
+
+    predict = command("predict", "Forecast along one recording, in world coordinates.", takes_settings=False)
+    predict.add_argument(
+        "recording", type=Path, metavar="RECORDING", help="a table, a VRS, or an MPS, ADT or café folder"
+    )
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help="the forecasts: .parquet or .csv")
+    predict.add_argument(
+        "--settings", type=Path, help="a TOML file whose [source] and [intersection] say how to read it"
+    )
+    predict.add_argument("--video", type=Path, metavar="FILE.mp4", help="also draw the forecasts on the video")
+    predict.add_argument("--rerun", type=Path, metavar="FILE.rrd", help="also write the 3D scene for Rerun")
+    export = command("export", "Write a model as ONNX.", takes_settings=False)
+    export.add_argument("--out", type=Path, metavar="FILE", help="default: model.onnx in the model folder")
+    return parser
+
+
+def _dispatch(arguments: argparse.Namespace) -> None:
+    from pipeline.settings import load_settings
+
+    match arguments.command:
+        case "run":
+            from assets.run import run
+
+            run(
+                arguments.settings, arguments.select, {"download": {"refetch_video": True}} if arguments.refetch else {}
+            )
+        case "status":
+            from assets.status import status
+
+            print(status(load_settings(arguments.settings)))
+        case "thresholds":
+            from assets.status import thresholds
+
+            print(thresholds(load_settings(arguments.settings), arguments.at))
+        case "predict":
+            from model.predict import predict_to_files
+
+            files = arguments.out, arguments.settings, arguments.video, arguments.rerun
+            print(
+                f"Wrote {predict_to_files(arguments.model, arguments.recording, *files):,} forecasts to {arguments.out}"
+            )
+        case "export":
+            from model.export import export
+
+            print(f"Wrote {export(arguments.model, arguments.out)}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _dispatch(_parser().parse_args(argv))
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. Finished work is kept.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,6 @@
+# Source this from the repository's root to use `scanpath3d` and Dagster's own commands in this shell.
+. .venv/bin/activate
+export DAGSTER_HOME="$PWD/.dagster"
+export DAGSTER_MODULE_NAME=assets.definitions
+mkdir -p "$DAGSTER_HOME"
+cp dagster.yaml "$DAGSTER_HOME/"

@@ -1,0 +1,208 @@
+"""The report's tables, and their CSV and LaTeX forms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evaluation.metrics import DISTANCES, METRICS
+from evaluation.plan import ZERO_SHOT
+from evaluation.report.published import MISPRINTS, PUBLISHED
+from evaluation.report.results import Results
+from evaluation.scores import saccade_lengths
+from model.specs import PaperSpec
+
+HEADINGS = {
+    **{name: name.upper() for name in DISTANCES},
+    **dict(zip(METRICS[5:], ["Sh", "Dir", "Len", "Pos", "Dur"], strict=True)),
+    "euc_xy": "X-Y plane",
+    "euc_z": "Z",
+    "euc_ratio": "Ratio to last point",
+    "euc_minus_last_point": "EUC less last point's",
+    "euc_minus_paper": "EUC less paper's",
+    "euc_seed_sd": "EUC spread over seeds (SD)",
+    "n_seeds": "Seeds",
+    "n_windows": "Windows",
+    "angle_deg": "Angle, degrees",
+    "best_of_k": "Best of K",
+    "energy": "Energy score",
+    "coverage": "Coverage",
+    "radius_m": "Mean radius, m",
+    "saccade_m": "Median saccade, m",
+    "object_accuracy": "Right object",
+}
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    note: str
+    columns: list[str]
+    rows: pd.DataFrame  # the columns, any `<column>_low` and `_high`, and `published`
+
+    def cells(self) -> list[list[tuple[str, str]]]:
+        """Each cell's text, and its interval's."""
+        return [
+            [(_text(row[column]), _interval(row, column)) for column in self.columns]
+            for row in self.rows.to_dict("records")
+        ]
+
+    @property
+    def headings(self) -> list[str]:
+        return [HEADINGS.get(column, column) for column in self.columns]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return "-" if np.isnan(value) else f"{value:.3f}"
+    return str(value)
+
+
+def _interval(row: dict[str, float], column: str) -> str:
+    low, high = row.get(f"{column}_low", np.nan), row.get(f"{column}_high", np.nan)
+    return f"{low:.3f} to {high:.3f}" if np.isfinite(low) else ""
+
+
+def _variants(results: Results, option: str) -> dict[str, PaperSpec]:
+    """The models that differ from the paper in `option`, then those that they are variants of."""
+    default = PaperSpec.model_fields[option].default
+    specs = {name: spec for name, spec in results.plan.specs.items() if isinstance(spec, PaperSpec)}
+    varied = {name: spec for name, spec in specs.items() if getattr(spec, option) != default}
+    bases = [spec.model_copy(update={option: default}) for spec in varied.values()]
+    return varied | {name: spec for name, spec in specs.items() if spec in bases}
+
+
+def _rows(results: Results, space: str, methods: list[str], columns: list[str], published: bool = True) -> pd.DataFrame:
+    """Ours, each followed by the paper's own where they may be compared."""
+    ours = results.metrics[results.metrics["space"] == space].set_index("method", drop=False)
+    rows = []
+    for method in methods:
+        if method in ours.index:
+            rows.append(dict(ours.loc[method]) | {"published": False})
+        elif method == ZERO_SHOT and results.not_run(space):
+            rows.append({"method": f"{method} (not run)", "published": False})
+        else:
+            continue
+        if published and results.comparable and set(columns) <= PUBLISHED.get((space, method), {}).keys():
+            rows.append({"method": f"{method} (published)", "published": True} | PUBLISHED[space, method])
+    return pd.DataFrame(rows).reindex(columns=[*results.metrics.columns, "published"])
+
+
+def _paper_tables(results: Results) -> list[Table]:
+    context, attention = _variants(results, "context"), _variants(results, "attention")
+    ablations = {
+        name
+        for name, spec in (context | attention).items()
+        if spec.context is not None or spec.attention != "bidirectional"
+    }
+    main = [name for name in dict.fromkeys([*results.plan.jobs("predictions"), ZERO_SHOT]) if name not in ablations]
+
+    def table(key: str, title: str, note: str, space: str, methods: list[str], columns: list[str]) -> Table:
+        if columns == METRICS and (reason := results.not_run(space)):
+            note += f" {ZERO_SHOT} was not run: {reason}."
+        if columns == METRICS and any(spec.network == "tppgaze" for spec in results.plan.specs.values()):
+            note += " Trained TPP-Gaze reads the cached DINOv2 map in place of DenseNet's, so models are compared, not encoders."
+        return Table(key, title, note, ["method", *columns], _rows(results, space, methods, columns))
+
+    note = "Metres, but Dir is in radians and Dur is relative. Lower is better."
+    spatial = [name for name in main if name != ZERO_SHOT]
+    tables = [
+        table(
+            "table1",
+            "Table 1. Forecasts in 3D",
+            f"{note} {MISPRINTS}" if results.comparable else note,
+            "3d",
+            main,
+            METRICS,
+        ),
+        table("table2", "Table 2. Error across the view and in depth", "Metres.", "3d", spatial, ["euc_xy", "euc_z"]),
+    ]
+    if len(flat := results.metrics[results.metrics["space"] == "2d"]):
+        note = (
+            f"Image lengths, on the {flat['n_windows'].iloc[0]} windows that stay in the canonical image. Methods named "
+            "_2d, and the zero-shot one, forecast in the image; the rest are projected through the fisheye model."
+        )
+        tables.append(table("table3", "Table 3. Forecasts in the image", note, "2d", main, METRICS))
+    if context:
+        order = sorted(
+            context, key=lambda name: np.inf if context[name].context is None else context[name].context or 0
+        )
+        note = f"A model with no number is given all {results.windows.observed}. Poses and frames stay as they are."
+        tables.append(table("table4", "Table 4. Number of observed fixations", note, "3d", order, DISTANCES))
+    if attention:
+        note = "A model with no suffix is bidirectional."
+        tables.append(table("table5", "Table 5. Attention in the decoder", note, "3d", list(attention), DISTANCES))
+    return tables
+
+
+def _further_tables(results: Results) -> list[Table]:
+    rows = results.metrics[results.metrics["space"] == "3d"].assign(published=False)
+    columns = ["euc_ratio", "euc_minus_last_point", "euc_minus_paper", "angle_deg", "n_seeds", "euc_seed_sd"]
+    note = "Differences are paired by window, in metres. The angle is seen from the canonical camera."
+    tables = [Table("differences", "Paired differences", note, ["method", *(c for c in columns if c in rows)], rows)]
+
+    if "coverage" in rows:
+        lengths: dict[str, list[float]] = {}
+        for item in results.forecasts:
+            if (paths := item.outputs.get("alternatives", item.outputs.get("path"))) is not None:
+                lengths.setdefault(item.method, []).append(float(np.median(saccade_lengths(paths))))
+        stated = {name: getattr(spec, "coverage", None) for name, spec in results.plan.specs.items()}
+        note = (
+            f"The true median saccade is {np.median(saccade_lengths(results.windows.truth())):.3f} m. A method with "
+            "one path has K = 1. Stated coverage: " + ", ".join(f"{n} {p:.0%}" for n, p in stated.items() if p) + "."
+        )
+        columns = ["method", "best_of_k", "energy", "coverage", "radius_m", "saccade_m"]
+        spread = rows.assign(saccade_m=rows["method"].map(lambda method: np.mean(lengths[method])))
+        tables.append(Table("uncertainty", "Alternatives and regions", note, columns, spread))
+    if "object_accuracy" in rows:
+        note = 'The share of steps whose nearest object is right. last_point is "the same object as now".'
+        tables.append(Table("objects", "The object looked at", note, ["method", "object_accuracy"], rows))
+
+    steps = [column for column in rows if column.startswith("step_")]
+    tables.append(Table("steps", "Error by step ahead", "Metres.", ["method", *steps], rows))
+    spatial = results.scores[results.scores["space"] == "3d"]
+    by_sequence = spatial.pivot_table("euc", "sequence", "method", sort=False).add_prefix("EUC ")
+    by_sequence.insert(0, "n_windows", results.windows.keys["sequence"].value_counts())
+    by_sequence = by_sequence.reset_index()
+    tables.append(
+        Table("sequences", "Error by sequence", "Metres.", list(by_sequence), by_sequence.assign(published=False))
+    )
+    methods = list(results.plan.jobs("predictions"))
+    inputs = pd.DataFrame({"method": methods, "inputs": map(results.inputs, methods), "published": False})
+    note = "Every method forecasts in the frame of the last observed head pose."
+    return [*tables, Table("inputs", "What each method was given", note, ["method", "inputs"], inputs)]
+
+
+def make_tables(results: Results) -> list[Table]:
+    return _paper_tables(results) + _further_tables(results)
+
+
+def _no_formula(value: object) -> object:
+    """Spreadsheets run text that starts as a formula does; an apostrophe stops them."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
+
+
+def write_table(table: Table, data: str, folder: Path) -> None:
+    wanted = [name for column in table.columns for name in (column, f"{column}_low", f"{column}_high")]
+    table.rows.filter(wanted).map(_no_formula).to_csv(folder / f"{table.key}.csv", index=False)
+    escape = str.maketrans(_LATEX)
+    head, *body = (
+        " & ".join(text.translate(escape) for text in row) + r" \\"
+        for row in [table.headings, *([text for text, _ in row] for row in table.cells())]
+    )
+    lines = [f"% {table.title}. {data}", rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}", r"\hline"]
+    lines += [head, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
+    (folder / f"{table.key}.tex").write_text("\n".join(lines), "utf-8")
