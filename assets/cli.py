@@ -52,6 +52,30 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _predict(arguments: argparse.Namespace) -> None:
+    outputs = {".parquet or .csv": arguments.out, ".mp4": arguments.video, ".rrd": arguments.rerun}
+    recording = arguments.recording.resolve()
+    for endings, file in outputs.items():
+        if file and file.suffix.lower() not in endings.split(" or "):
+            raise UserError(f"{file}: the name must end in {endings}.")
+        if file and file.exists() and file.resolve().is_relative_to(recording):
+            raise UserError(f"{file} is part of the recording, and would be overwritten. Choose another name.")
+
+    from model.predict import predict, write_forecasts
+    from model.show import write_rerun, write_video
+
+    prediction = predict(arguments.model, recording, arguments.settings)
+    write_forecasts(prediction.forecasts, arguments.out)
+    valid, count = prediction.gaze_points["valid"], prediction.forecasts["time_ns"].nunique()
+    print(f"{valid.sum():,} of {len(valid):,} samples have a gaze point, in {len(prediction.fixations):,} fixations.")
+    print(*(f"{key}: {note}\n" for key, note in prediction.recording.setup.notes.items()), sep="", end="")
+    print(f"Wrote {count:,} forecasts to {arguments.out}")
+    for write, file in ((write_video, arguments.video), (write_rerun, arguments.rerun)):
+        if file:
+            write(prediction, file)
+            print(f"Wrote {file}")
+
+
 def _dispatch(arguments: argparse.Namespace) -> None:
     from pipeline.settings import load_settings
 
@@ -71,12 +95,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
 
             print(thresholds(load_settings(arguments.settings), arguments.at))
         case "predict":
-            from model.predict import predict_to_files
-
-            files = arguments.out, arguments.settings, arguments.video, arguments.rerun
-            print(
-                f"Wrote {predict_to_files(arguments.model, arguments.recording, *files):,} forecasts to {arguments.out}"
-            )
+            _predict(arguments)
         case "export":
             from model.export import export
 

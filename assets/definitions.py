@@ -65,7 +65,7 @@ STAGES = {
     "eval_report": Stage(
         "The tables, figures and window browser. A row of metrics.parquet is a method in 3D or 2D.",
         ("predictions",),
-        "method:string space:string n_windows:int64 dtw..tde:float64 mm_shape..mm_duration:float64 euc_xy,euc_z:float64",
+        "method:string space:string n_windows:int64 dtw..tde:float64 mm_shape..duration:float64 euc_xy,euc_z:float64",
     ),
 }
 
@@ -103,7 +103,7 @@ def _announce(name: str, plan: Experiment, outcome: Outcome) -> None:
 
 def _asset(name: str, stage: Stage) -> dg.AssetsDefinition:
     checks = CHECKS.get(name, [])
-    schema = dg.TableSchema([dg.TableColumn(*column.split(":")) for column in stage.columns.split()])
+    schema = dg.TableSchema.from_name_type_dict(dict(column.split(":") for column in stage.columns.split()))
 
     @dg.asset(
         name=name,

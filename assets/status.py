@@ -31,7 +31,8 @@ def status(settings: Settings) -> str:
 
     budget = remaining(plan, {spec.asset for spec in plan.STEPS.values()})
     free = shutil.disk_usage(next(path for path in (settings.store, *settings.store.parents) if path.exists())).free
-    space = f"Still to download: {gigabytes(budget.download)}. To store: about {gigabytes(budget.store)}, of {gigabytes(free)} free."
+    space = f"Still to download: {gigabytes(budget.download)}. "
+    space += f"To store: about {gigabytes(budget.store)}, of {gigabytes(free)} free."
     return "\n\n".join(filter(None, [f"Store: {settings.store}", plain(rows), "\n".join(causes), space]))
 
 

@@ -54,7 +54,8 @@ class CachedFeatures:
 
     def have_frame(self) -> Array:
         """`[fixations]` bool."""
-        return np.concatenate([zarr.open_array(folder / "frame_id", mode="r")[:] for folder in self._folders]) != 0
+        ids = [np.asarray(zarr.open_array(folder / "frame_id", mode="r")[:]) for folder in self._folders]
+        return np.concatenate(ids).astype(bool)
 
     def _read(self, arrays: list[Rows], first: Array, count: int) -> Tensor:
         out = np.empty((len(first), count, *arrays[0].shape[1:]), np.float16)

@@ -14,7 +14,7 @@ from model.specs import LookaheadSpec, PaperSpec, Spec, TppGazeSpec
 from model.tppgaze import TppGaze
 from pipeline.camera import Camera
 from pipeline.errors import UserError
-from pipeline.fixations import Rule
+from pipeline.fixations import RATE_TOLERANCE, Rule
 from pipeline.store import FORMAT_VERSION
 
 WEIGHTS = "weights.safetensors"
@@ -30,6 +30,14 @@ class Card(BaseModel):
     encoder: str | None = None
     camera: Camera | None = None  # of the first training sequence; live use takes it unless given another
     max_frame_age_s: float = 0.25
+
+    def check_rate(self, rate_hz: float, source: str) -> None:
+        """Faster data is thinned. Slower data would give other fixations than the model learned from."""
+        if rate_hz < RATE_TOLERANCE * self.rule.rate_hz:
+            raise UserError(
+                f"{source} has {rate_hz:.3g} samples a second, and {self.name} was trained on {self.rule.rate_hz:g}. "
+                f"Train a model for it: set rate_hz = {max(round(rate_hz), 1)} under [fixations], and run again."
+            )
 
 
 @dataclass(frozen=True)
@@ -72,3 +80,10 @@ def load_model(folder: str | Path) -> Model:
     network = new_network(card)
     network.load_state_dict(weights)
     return Model(card, network.eval())
+
+
+def load_spatial_model(folder: str | Path) -> Model:
+    model = load_model(folder)
+    if model.card.spec.space == "2d":
+        raise UserError(f"{folder} forecasts in the image, for the paper's Table 3 alone. Use a 3D model.")
+    return model

@@ -67,12 +67,12 @@ class LookaheadSpec(Section):
     network: Literal["lookahead"] = "lookahead"
     vision: Literal["none", "image"] = "image"
     space: Literal["3d"] = "3d"
-    history: int = Field(512, ge=2, le=8192)
-    samples: int = Field(6, ge=0, le=256)
+    history: int = Field(default=512, ge=2, le=8192)
+    samples: int = Field(default=6, ge=0, le=256)
     gravity: bool = True
     mirror: bool = True
-    alternatives: int = Field(6, ge=1, le=64)
-    coverage: float = Field(0.9, gt=0, lt=1)
+    alternatives: int = Field(default=6, ge=1, le=64)
+    coverage: float = Field(default=0.9, gt=0, lt=1)
     epochs: PositiveInt = 6
     batch: PositiveInt = 256
     learning_rate: PositiveFloat = 5e-3

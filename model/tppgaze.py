@@ -1,5 +1,6 @@
 """TPP-Gaze (D'Amelio et al., WACV 2025): mixtures over the next fixation's duration and position."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -51,7 +52,7 @@ class Mixture(nn.Linear):
     def log_density(self, state: Tensor, value: Tensor) -> Tensor:
         means, log_scales, log_weights = self._parameters_of(state)
         scaled = (value[..., None, :] - means) / log_scales.exp()
-        return (log_weights - (scaled**2 / 2 + log_scales + np.log(2 * np.pi) / 2).sum(-1)).logsumexp(-1)
+        return (log_weights - (scaled**2 / 2 + log_scales + math.log(math.tau) / 2).sum(-1)).logsumexp(-1)
 
     def draw(self, state: Tensor, uniform: Tensor, normal: Tensor, temperature: float = 1.0) -> Tensor:
         """`[batch, dimensions]`, from noise `[batch, 1]` and `[batch, dimensions]`."""

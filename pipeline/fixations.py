@@ -30,7 +30,7 @@ class Rule:
     def period_ns(self) -> int:
         return round(SECOND / self.rate_hz)
 
-    def keeps(self, before_ns: Array, now_ns: Array) -> Array:
+    def keeps(self, before_ns: Array | int, now_ns: Array | int) -> Array:
         """Thinning: is a sample the first in its tick? Times count from the first valid sample.
 
         A sample most of a period after the last is always kept, so a source at the rate itself loses none to jitter.
@@ -39,13 +39,13 @@ class Rule:
         new_tick = (now_ns + period // 4) // period > (before_ns + period // 4) // period
         return np.asarray(new_tick | (now_ns - before_ns >= 0.85 * period))
 
-    def is_gap(self, before_ns: Array, now_ns: Array) -> Array:
+    def is_gap(self, before_ns: Array | int, now_ns: Array | int) -> Array:
         return np.asarray(now_ns - before_ns > self.max_gap_periods * self.period_ns + 1_000_000)
 
     def is_jump(self, before: Array, now: Array) -> Array:
         return length(now - before) > self.threshold_m
 
-    def duration_ns(self, first_ns: Array, last_ns: Array) -> Array:
+    def duration_ns(self, first_ns: Array | int, last_ns: Array | int) -> Array:
         """To the end of the last sample."""
         return np.asarray(last_ns - first_ns + self.period_ns)
 

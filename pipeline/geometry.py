@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 Array = NDArray[Any]
 SECOND = 1_000_000_000  # in nanoseconds
+CLOCK_TOLERANCE_NS = 3_000_000  # streams stamp one moment this far apart at most
 
 
 def rotation(pose: Array) -> Rotation:

@@ -50,7 +50,7 @@ def confirm_refetch(plan: Plan, names: Collection[str]) -> None:
 def _run(plan: Plan, step: str, jobs: list[Job]) -> dict[str, str]:
     """Run every job, whatever happens to the others. Returns name -> cause for those that failed."""
     store, compute, spec = plan.store, plan.settings.compute, plan.STEPS[step]
-    parallel, waiting, failures = _parallel(plan, step), iter(jobs), {}
+    parallel, waiting, failures = _parallel(plan, step), iter(jobs), dict[str, str]()
     # Jobs are handed out as others end, which bounds the videos on disk. Dask otherwise gets them all at once.
     limit = len(jobs) if compute.scheduler and (step != "frames" or plan.settings.download.keep_video) else parallel
     running: dict[Future[tuple[Any, str | None]], tuple[Job, Store]] = {}
@@ -68,7 +68,7 @@ def _run(plan: Plan, step: str, jobs: list[Job]) -> dict[str, str]:
                 return dict(sorted(failures.items()))
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, out = running.pop(future)
-                info, cause = (None, repr(future.exception())) if future.exception() else future.result()
+                info, cause = ({}, repr(future.exception())) if future.exception() else future.result()
                 if cause is None:
                     store.publish(out, step, job.name, job.fingerprint, job.outputs, info)
                     if step == "frames":

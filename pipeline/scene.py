@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.geometry import Array, length, nearest, rotation, to_local
+from pipeline.geometry import CLOCK_TOLERANCE_NS, Array, length, nearest, rotation, to_local
 from pipeline.sources.adt import read_json
 from pipeline.tables import read_columns, stack
 
 _POSE = [*(f"t_wo_{axis}[m]" for axis in "xyz"), *(f"q_wo_{part}" for part in "xyzw")]
 _BOX = [f"p_local_obj_{axis}{end}[m]" for end in ("min", "max") for axis in "xyz"]
-_CLOCK_TOLERANCE_NS = 3_000_000
 _ROOM_DISTANCE_M = 0.3  # a point with no object nearer than this is on the room itself
 
 
@@ -30,7 +29,8 @@ class SceneObject:
 
     def pose_known_at(self, time_ns: Array) -> Array:
         """The latest pose up to each time, which a forecast may use."""
-        return self.poses[(np.searchsorted(self.times_ns, time_ns + _CLOCK_TOLERANCE_NS, "right") - 1).clip(0)]
+        latest = np.searchsorted(self.times_ns, time_ns + CLOCK_TOLERANCE_NS, "right") - 1
+        return np.asarray(self.poses[latest.clip(0)])
 
     def rays_inside(self, time_ns: Array, origins: Array, directions: Array) -> tuple[Array, Array]:
         """World rays `[n, 3]` in the object's frame at their times."""

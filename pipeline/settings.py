@@ -47,8 +47,8 @@ class _Source(Section):
 
 class SimulatedSource(_Source):
     kind: Literal["simulated"] = "simulated"
-    count: int = Field(8, ge=1, le=10_000)
-    seconds: float = Field(16.0, ge=1, le=3600)
+    count: int = Field(default=8, ge=1, le=10_000)
+    seconds: float = Field(default=16.0, ge=1, le=3600)
     seed: NonNegativeInt = 0
     video_px: Literal[704, 1408] = 704
     video_fps: Literal[5, 10, 15, 30] = 5
@@ -96,7 +96,7 @@ Source = SimulatedSource | AdtSource | CafeSource | AriaSource | TableSource
 
 
 class Download(Section):
-    connections: int = Field(4, ge=1, le=32)
+    connections: int = Field(default=4, ge=1, le=32)
     timeout_s: PositiveFloat = 20.0
     retries: NonNegativeInt = 8
     keep_video: bool = True
@@ -106,8 +106,8 @@ class Download(Section):
 class Split(Section):
     file: Location | None = None
     seed: int = 0
-    val: float = Field(18 / 184, gt=0, lt=0.5)
-    test: float = Field(19 / 184, gt=0, lt=0.5)
+    val: float = Field(default=18 / 184, gt=0, lt=0.5)
+    test: float = Field(default=19 / 184, gt=0, lt=0.5)
 
 
 class Intersection(Section):
@@ -121,13 +121,13 @@ class Intersection(Section):
 class Fixations(Section):
     threshold_m: PositiveFloat = 0.05
     mean_duration_s: PositiveFloat | None = None
-    rate_hz: float = Field(30.0, ge=1, le=2000)
-    max_gap_periods: float = Field(3.0, ge=1)
+    rate_hz: float = Field(default=30.0, ge=1, le=2000)
+    max_gap_periods: float = Field(default=3.0, ge=1)
 
 
 class Windows(Section):
-    observed: int = Field(10, ge=2, le=256)
-    future: int = Field(10, ge=1, le=256)
+    observed: int = Field(default=10, ge=2, le=256)
+    future: int = Field(default=10, ge=1, le=256)
     train_stride: PositiveInt = 1
     max_frame_age_s: PositiveFloat = 0.25
 
@@ -139,7 +139,7 @@ class Features(Section):
 class Train(Section):
     models: list[MethodName] | None = None
     epochs: PositiveInt | None = None
-    seeds: list[NonNegativeInt] = Field([0], min_length=1)
+    seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
     start_from: dict[MethodName, Location] = Field(default_factory=dict)
     variants: dict[MethodName, dict[str, Any]] = Field(default_factory=dict)
 
@@ -159,7 +159,7 @@ class Compute(Section):
 
 
 class Settings(Section):
-    file: Path | None = Field(None, exclude=True)
+    file: Path | None = Field(default=None, exclude=True)
     store: Location
     source: Source = Field(discriminator="kind")
     download: Download = Field(default_factory=Download)

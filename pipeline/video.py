@@ -122,7 +122,7 @@ class Video:
         from projectaria_tools.core.sensor_data import TimeDomain
 
         if self._raw is not None:  # a record's own time is its capture time, and the index has it without any decoding
-            return np.rint(np.array(self._raw.get_timestamp_list()) * 1e9).astype(np.int64)
+            return np.array(np.rint(np.array(self._raw.get_timestamp_list()) * 1e9), np.int64)
         with quiet():
             return np.array(self._provider.get_timestamps_ns(self._stream, TimeDomain.DEVICE_TIME), np.int64)
 

@@ -5,25 +5,23 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.fixations import Rule
-from pipeline.geometry import SECOND, Array
+from pipeline.geometry import CLOCK_TOLERANCE_NS, SECOND, Array
 from pipeline.recording import load_frame_times, load_setup
 from pipeline.settings import Settings
 from pipeline.splits import SPLITS
 from pipeline.store import Info, Store
-
-FRAME_CLOCK_TOLERANCE_NS = 3_000_000
 
 
 def window_starts(segments: Array, size: int, stride: int) -> Array:
     """First fixations of the windows that span no gap, from each fixation's segment number `[fixations]`."""
     index = np.arange(len(segments))
     into_segment = index - np.searchsorted(segments, segments)
-    return index[(into_segment % stride == 0) & (index + size <= np.searchsorted(segments, segments, "right"))]
+    return np.flatnonzero((into_segment % stride == 0) & (index + size <= np.searchsorted(segments, segments, "right")))
 
 
 def frame_of(frame_times_ns: Array, last_ns: Array, max_age_s: float) -> Array:
     """For each fixation's last sample, the index of the latest frame up to it; -1 where there is none recent enough."""
-    index = np.searchsorted(frame_times_ns, last_ns + FRAME_CLOCK_TOLERANCE_NS, "right") - 1
+    index = np.searchsorted(frame_times_ns, last_ns + CLOCK_TOLERANCE_NS, "right") - 1
     return np.where(last_ns - frame_times_ns[index] <= max_age_s * SECOND, index, -1)
 
 
@@ -56,8 +54,8 @@ def build(settings: Settings, out: Store, splits: dict[str, str]) -> Info:
         )
     if len(rates) > 1:
         raise UserError(
-            f"{rates[min(rates)]} has only {min(rates):g} samples a second, and {rates[max(rates)]} has more. One model "
-            f"needs one rate: set fixations.rate_hz = {min(rates):g}, or exclude the slower recordings."
+            f"{rates[min(rates)]} has only {min(rates):g} samples a second, and {rates[max(rates)]} has more. "
+            f"One model needs one rate: set fixations.rate_hz = {min(rates):g}, or exclude the slower recordings."
         )
     windows = pd.concat(tables, ignore_index=True)
     windows.to_parquet(out.windows())

@@ -12,6 +12,7 @@ from evaluation.report.published import MISPRINTS, PUBLISHED
 from evaluation.report.results import Results
 from evaluation.scores import saccade_lengths
 from model.specs import PaperSpec
+from pipeline.tables import no_formula
 
 HEADINGS = {
     **{name: name.upper() for name in DISTANCES},
@@ -114,7 +115,7 @@ def _paper_tables(results: Results) -> list[Table]:
         if columns == METRICS and (reason := results.not_run(space)):
             note += f" {ZERO_SHOT} was not run: {reason}."
         if columns == METRICS and any(spec.network == "tppgaze" for spec in results.plan.specs.values()):
-            note += " Trained TPP-Gaze reads the cached DINOv2 map in place of DenseNet's, so models are compared, not encoders."
+            note += " Trained TPP-Gaze reads the cached DINOv2 map in place of DenseNet's, to compare models alone."
         return Table(key, title, note, ["method", *columns], _rows(results, space, methods, columns))
 
     note = "Metres, but Dir is in radians and Dur is relative. Lower is better."
@@ -132,8 +133,8 @@ def _paper_tables(results: Results) -> list[Table]:
     ]
     if len(flat := results.metrics[results.metrics["space"] == "2d"]):
         note = (
-            f"Image lengths, on the {flat['n_windows'].iloc[0]} windows that stay in the canonical image. Methods named "
-            "_2d, and the zero-shot one, forecast in the image; the rest are projected through the fisheye model."
+            f"Image lengths, on the {flat['n_windows'].iloc[0]} windows that stay in the canonical image. Methods "
+            "named _2d, and the zero-shot one, forecast in the image; the rest are projected through the fisheye model."
         )
         tables.append(table("table3", "Table 3. Forecasts in the image", note, "2d", main, METRICS))
     if context:
@@ -190,14 +191,9 @@ def make_tables(results: Results) -> list[Table]:
     return _paper_tables(results) + _further_tables(results)
 
 
-def _no_formula(value: object) -> object:
-    """Spreadsheets run text that starts as a formula does; an apostrophe stops them."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
-
-
 def write_table(table: Table, data: str, folder: Path) -> None:
     wanted = [name for column in table.columns for name in (column, f"{column}_low", f"{column}_high")]
-    table.rows.filter(wanted).map(_no_formula).to_csv(folder / f"{table.key}.csv", index=False)
+    table.rows.filter(wanted).map(no_formula).to_csv(folder / f"{table.key}.csv", index=False)
     escape = str.maketrans(_LATEX)
     head, *body = (
         " & ".join(text.translate(escape) for text in row) + r" \\"

@@ -26,7 +26,7 @@ def _mlp() -> nn.Module:
 
 
 class PatchPlaces(nn.Module):
-    """Makes each image patch a place: it lies along the patch's viewing direction, at a range read from its features."""
+    """Makes each image patch a place: along the patch's viewing direction, at a range read from its features."""
 
     def __init__(self, features: int) -> None:
         super().__init__()

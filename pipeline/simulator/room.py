@@ -19,7 +19,7 @@ class Box:
 
     @property
     def half(self) -> Array:
-        return np.array(self.size) / 2
+        return np.array([side / 2 for side in self.size])
 
     @property
     def pose(self) -> Array:

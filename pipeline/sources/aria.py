@@ -50,7 +50,7 @@ def read(entry: Entry, source: AriaSource) -> Recording:
     if gaze_file is None or pose_file is None:
         lacking = "slam/closed_loop_trajectory.csv" if gaze_file else "eye_gaze/general_eye_gaze.csv"
         raise UserError(f"{entry.path} has no {lacking}. Request MPS eye gaze and SLAM for the recording.")
-    gaze, video = read_gaze(gaze_file), entry.video and Video(entry.video)
+    gaze, video = read_gaze(gaze_file), Video(entry.video) if entry.video else None
     if video:
         rig, origin = video.rig(), "the VRS"
     elif source.calibration:

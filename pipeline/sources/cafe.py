@@ -1,6 +1,7 @@
 """The "Dine In or Take Out" VR recordings: Unity head poses and the points that gaze hits."""
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from pipeline.errors import UserError
@@ -33,7 +34,7 @@ def read(entry: Entry) -> Recording:
     row = nearest(gaze_ns, time_ns)
     seen = np.abs(gaze_ns[row] - time_ns) < 1_000_000  # both files are written in the same engine frame
     points = np.where(seen[:, None], stack(gaze, _POSITION)[row] * UNITY_FLIP, np.nan)
-    samples = samples_from_points(time_ns, poses, points).assign(object=np.where(seen, gaze["objectName"][row], None))
+    samples = samples_from_points(time_ns, poses, points).assign(object=pd.Series(gaze["objectName"][row]).where(seen))
 
     in_head = rotation(poses).inv().apply(samples[DIRECTION].to_numpy(copy=True))
     low, high = np.degrees(np.nanpercentile(np.arcsin(in_head[:, 1].clip(-1, 1)), [10, 90]))

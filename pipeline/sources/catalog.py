@@ -117,6 +117,21 @@ def _is_adt(folder: Path) -> bool:
     return any((folder / name).exists() for name in names) or (folder.is_dir() and "_release_" in folder.name)
 
 
+def kind_of(recording: Path) -> str:
+    """The source that reads one recording."""
+    if recording.is_file() and recording.suffix.lower() in (".vrs", *TABLE_SUFFIXES):
+        return "aria" if recording.suffix.lower() == ".vrs" else "table"
+    if (recording / "aria_trajectory.csv").exists():
+        return "adt"
+    if (recording / "Head.csv").exists():
+        return "cafe"
+    if _is_mps(recording):
+        return "aria"
+    raise UserError(
+        f"{recording} is not one recording. Give a table, a VRS, or one MPS, ADT or café recording's folder."
+    )
+
+
 def _find(settings: Settings) -> list[Entry]:
     source, store = settings.source, Store(settings.store)
     match source:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.geometry import Array, compose, length, nearest, rotation, typical_period_ns, unit
+from pipeline.geometry import CLOCK_TOLERANCE_NS, Array, compose, length, nearest, rotation, typical_period_ns, unit
 from pipeline.recording import Recording, Setup, rate_of, samples_table
 from pipeline.tables import in_time_order, read_columns, stack
 from pipeline.video import Rig, Video
@@ -18,7 +18,6 @@ _GRAVITY = [f"gravity_{axis}_world" for axis in "xyz"]
 _EYES = ("left", "right")
 _PER_EYE = [f"{eye}_{angle}_rads_cpf" for eye in _EYES for angle in ("yaw", "pitch")]
 _PER_EYE += [f"t{axis}_{eye}_eye_cpf" for eye in _EYES for axis in "xyz"]
-_CLOCK_JITTER_NS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def read_trajectory(file: Path) -> Trajectory:
 def pair_with_poses(pose_times: Array, times: Array) -> tuple[Array, Array]:
     """The nearest pose to each time, and whether tracking had begun and it is within half a pose period."""
     index = nearest(pose_times, times)
-    close = np.abs(pose_times[index] - times) <= typical_period_ns(pose_times) / 2 + _CLOCK_JITTER_NS
+    close = np.abs(pose_times[index] - times) <= typical_period_ns(pose_times) / 2 + CLOCK_TOLERANCE_NS
     return index, close & (times >= pose_times[0])
 
 
