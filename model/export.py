@@ -57,7 +57,8 @@ def export(model_folder: str | Path, out: str | Path | None = None) -> Path:
     if file.suffix != ".onnx":
         raise UserError(f"{file}: the name must end in .onnx.")
     example = _example(model)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for logger in ("torch.onnx", "onnxscript"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
         program = torch.onnx.export(
             _Positional(model.network).eval(),

@@ -15,9 +15,7 @@ def run_network(model: Model, batch: Batch) -> dict[str, Array]:
     """Always in float32: bfloat16 has steps of 1 cm at 2 m."""
     with torch.inference_mode():
         outputs = model.network(to_device(batch, next(model.network.parameters()).device))
-    arrays = {name: values.cpu().double().numpy() for name, values in outputs.items()}
-    arrays["path"][..., -1] = arrays["path"][..., -1].clip(0)
-    return arrays
+    return {name: values.cpu().double().numpy() for name, values in outputs.items()}
 
 
 def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> dict[str, Array]:

@@ -27,6 +27,7 @@ class Network(nn.Module):
     samples = 0  # how many raw gaze samples it reads
     max_gradient_norm: float | None = None
     betas = (0.9, 0.999)  # of AdamW
+    piece: int | None = None  # on a processor, sum a batch's gradient over pieces that fit its cache
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
 
     def prepare(self, truths: Iterable[Tensor]) -> None:

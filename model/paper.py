@@ -46,7 +46,7 @@ class PaperNetwork(Network):
         sources = {"poses": 7} if spec.pose else {}
         sources |= {"globals": sizes.features} if spec.vision == "video" else {}
         sources |= {"patches": sizes.features} if spec.vision != "none" else {}
-        self.inputs = ("fixations", *sources)
+        self.inputs, self.piece = ("fixations", *sources), 8 if "patches" in sources else None
         self.embed = nn.ModuleDict({name: nn.Linear(size, width) for name, size in sources.items()})
         self.encoder = _layers(spec, cross_attention=False) if sources else nn.ModuleList()
         self.encoder_norm = nn.LayerNorm(width) if sources else nn.Identity()
@@ -75,12 +75,16 @@ class PaperNetwork(Network):
             tokens = layer(tokens, self.mask) if memory is None else layer(tokens, memory, self.mask)
         return tokens
 
-    def forward(self, batch: Batch) -> Batch:
+    def _path(self, batch: Batch) -> Tensor:
         past = (self.embed_fixation(batch["fixations"]) + self.times)[:, len(self.times) - self.context :]
         tokens = self.decode(past, self._visual_context(batch))
-        return {"path": self.project(tokens[:, self.context :])}
+        return torch.as_tensor(self.project(tokens[:, self.context :]))
+
+    def forward(self, batch: Batch) -> Batch:
+        path = self._path(batch)
+        return {"path": torch.cat([path[..., :-1], path[..., -1:].clamp(min=0)], dim=-1)}  # no negative duration
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
-        path = self(batch)["path"].float()
+        path = self._path(batch).float()
         position, duration = mse_loss(path[..., :-1], truth[..., :-1]), mse_loss(path[..., -1], truth[..., -1])
         return self.spec.position_weight * position + self.spec.duration_weight * duration

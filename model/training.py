@@ -103,14 +103,16 @@ def fit(model: Model, train: Examples, val: Examples, hardware: Hardware, checkp
             _seed_dropout(model.card.seed, progress.step, device)
             optimizer.param_groups[0]["lr"] = learning_rate * network.rate(progress.step / (steps * spec.epochs))
             batch = to_device(batch, device, torch.bfloat16 if precision.bfloat16 else torch.float32)
-            with precision.autocast():
-                loss = network.loss(batch, truth.to(device))
-            loss.backward()
+            for rows in chunks(len(truth), network.piece if device.type == "cpu" and network.piece else len(truth)):
+                with precision.autocast():
+                    loss = network.loss({name: values[rows] for name, values in batch.items()}, truth[rows].to(device))
+                loss = loss * (len(truth[rows]) / len(truth))
+                loss.backward()
+                loss_sum += loss.detach()
             if network.max_gradient_norm:
                 torch.nn.utils.clip_grad_norm_(network.parameters(), network.max_gradient_norm)
             optimizer.step()
             optimizer.zero_grad()
-            loss_sum += loss.detach()
             progress.step += 1
             bar.update()
             if time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:

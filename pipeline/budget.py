@@ -46,7 +46,7 @@ def video_to_fetch(plan: Plan, name: str) -> int:
     receipt = plan.store.whole("video", name)
     if not size or (receipt and receipt.fingerprint == checksum):
         return 0
-    return max(size - size_of(plan.store.partial(checksum)), 0)
+    return max(size - size_of(plan.store.partial(name, checksum)), 0)
 
 
 def remaining(plan: Plan, assets: Collection[str]) -> Budget:

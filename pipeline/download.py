@@ -80,9 +80,9 @@ def _transfer(link: Link, file: Path, size: int, options: Download, label: str) 
             time.sleep(max(wait_s, min(0.1 * 2**failures, 60)))
 
 
-def fetch(link: Link, store: Store, options: Download, label: str) -> Path:
+def fetch(settings: Settings, name: str, link: Link, label: str) -> Path:
     """Download to the store's partial folder, resuming what is there. Returns the verified file."""
-    file = store.partial(link.sha1sum)
+    file, options = Store(settings.store).partial(name, link.sha1sum), settings.download
     for _ in range(2 if file.exists() else 1):  # bytes left by an earlier run may be the bad ones
         _transfer(link, file, link.file_size_bytes, options, label)
         with file.open("rb") as stream:
@@ -118,7 +118,7 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 def build_groundtruth(settings: Settings, out: Store, name: str) -> Info:
-    archive = fetch(_link(settings, name, GROUNDTRUTH), Store(settings.store), settings.download, GROUNDTRUTH)
+    archive = fetch(settings, name, _link(settings, name, GROUNDTRUTH), GROUNDTRUTH)
     unpack(archive, out.groundtruth(name))
     archive.unlink()
     return {}
@@ -135,7 +135,7 @@ def build_video_head(settings: Settings, out: Store, name: str) -> Info:
 
 def build_object_model(settings: Settings, out: Store, name: str) -> Info:
     assert isinstance(settings.source, AdtSource) and settings.source.model_links
-    file = fetch(model_links(settings.source.model_links)[name], Store(settings.store), settings.download, "model")
+    file = fetch(settings, name, model_links(settings.source.model_links)[name], "model")
     (out.object_models() / name).mkdir(parents=True)
     file.rename(out.object_models() / name / MODEL_FILE)
     return {}
@@ -147,7 +147,7 @@ def fetch_video(settings: Settings, name: str) -> None:
     receipt = store.whole("video", name)
     if receipt and receipt.fingerprint == link.sha1sum:
         return
-    file = fetch(link, store, settings.download, VIDEO)
+    file = fetch(settings, name, link, VIDEO)
     with file.open("rb") as stream:
         if stream.read(HEAD_BYTES) != store.video_head(name).read_bytes():
             # The verified file stays where the next run finds it. The attempt number redoes all that used the head.

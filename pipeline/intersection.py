@@ -20,7 +20,7 @@ def _cast(rays: pd.DataFrame, entry: Entry, options: Intersection, models: Path 
     if options.method == "points":
         if entry.cloud is None:
             raise UserError(f'{entry.path} has no slam/semidense_points.csv.gz. Add it, or use method = "provided".')
-        return raycast.cast(pointcloud.tiles(pointcloud.read_cloud(entry.cloud, options)), origins, directions), None
+        return raycast.cast(pointcloud.surface(pointcloud.read_cloud(entry.cloud, options)), origins, directions), None
     if options.mesh:
         return raycast.cast(raycast.load_mesh(options.mesh), origins, directions), None
     if models is None or not entry.has_objects:

@@ -118,8 +118,8 @@ class Store:
     def video(self, name: str) -> Path:
         return self.root / "downloads" / name / "video.vrs"
 
-    def partial(self, checksum: str) -> Path:
-        return self.root / "downloads" / ".partial" / checksum
+    def partial(self, name: str, checksum: str) -> Path:
+        return self.root / "downloads" / ".partial" / f"{name}.{checksum}"
 
     def note(self, step: str, name: str, kind: str = "done") -> Path:
         return self.root / ".state" / step / f"{name}.{kind}.json"

@@ -21,7 +21,7 @@ def _load(settings: Settings, name: str) -> tuple[Samples, Rule]:
 
 
 def pick_threshold(settings: Settings, names: list[str], mean_duration_s: float) -> float:
-    """The threshold in metres, to 0.1 mm, at which these sequences' fixations last `mean_duration_s` on average.
+    """The threshold in metres, to a micrometre, at which these sequences' fixations last `mean_duration_s` on average.
 
     Fixations fill the time between gaps, so the mean fixes their number, and that is a quantile of the step lengths.
     """
@@ -36,7 +36,7 @@ def pick_threshold(settings: Settings, names: list[str], mean_duration_s: float)
     jumps = round(seconds / mean_duration_s) - segments
     if not 0 <= jumps < len(longest_first):
         raise UserError(f"No threshold gives the training sequences fixations of {mean_duration_s} s. Set threshold_m.")
-    return max(round(float(longest_first[jumps]), 4), 1e-4)
+    return float(np.ceil(longest_first[jumps] * 1e6 + 1e-3) / 1e6)
 
 
 def sweep(settings: Settings, splits: dict[str, str], thresholds_m: list[float]) -> pd.DataFrame:

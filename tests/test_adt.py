@@ -11,6 +11,7 @@ from pipeline import raycast
 from pipeline.errors import UserError
 from pipeline.geometry import invert, length, rotation, to_local
 from pipeline.intersection import gaze_points
+from pipeline.pointcloud import surface
 from pipeline.recording import DIRECTION, EYE, POSE, XYZ
 from pipeline.scene import name_objects, read_scene
 from pipeline.settings import Intersection
@@ -64,7 +65,14 @@ def test_mesh_finds_the_true_hits_on_moving_objects_too(adt):
 def test_the_point_cloud_is_within_five_centimetres(adt):
     errors, points, _ = errors_of(adt, "points")
     assert np.nanmedian(errors) < 0.05
-    assert 0.4 < points["valid"].mean() < 0.99  # bare walls have no points, and their rays no hit
+    assert points["valid"].mean() > 0.8
+
+
+def test_a_ray_through_a_bare_part_of_the_cloud_meets_nothing():
+    wall = np.random.default_rng(0).uniform([-1, -1, 1.995], [1, 1, 2.005], (800, 3))
+    stray = [[0, 0, 1.0]]
+    found = raycast.cast(surface(np.vstack([wall, stray])), np.zeros((2, 3)), np.array([[0, 0, 1], [0.8, 0, 0.6]]))
+    assert found.tolist() == pytest.approx([2, np.inf], abs=0.02)
 
 
 @pytest.mark.parametrize("use_embree", [True, False])

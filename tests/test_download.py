@@ -103,7 +103,7 @@ def test_a_sequence_name_cannot_leave_the_store(server, file):
 
 
 def test_a_disk_that_fills_up(server, file):
-    partial = plan_of(file).store.partial(server.links[NAMES[0]]["main_vrs"]["sha1sum"])
+    partial = plan_of(file).store.partial(NAMES[0], server.links[NAMES[0]]["main_vrs"]["sha1sum"])
     build(file, TO_WINDOWS)
     try:
         partial.symlink_to("/dev/full")

@@ -86,7 +86,7 @@ def tracks_of(samples, up=(0, -1.0, 0), fixations=None):
 
 
 def wandering(seed):
-    table = gaze_table(seed=seed).to_numpy()
+    table = gaze_table(seed=seed).to_numpy(copy=True)
     return Samples((table[:, 0] * 1e9).astype(int), table[:, 8:], table[:, 1:8])
 
 

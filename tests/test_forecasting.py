@@ -89,7 +89,7 @@ def test_a_push_does_not_wait_for_the_encoder(models, monkeypatch):
     monkeypatch.setattr(Encoder, "__call__", lambda self, images: go.wait(30) and encode(self, images))
     live, frame = LiveForecaster(models / "lookahead"), np.zeros((300, 400, 3), np.uint8)
     samples = samples_of(gaze_table(10))
-    assert not any([live.push(*sample, frame) for sample in samples])
+    assert not any(live.push(*sample, frame) for sample in samples)
     assert len(live._coming) <= 2
     go.set()
     assert live.wait().time_ns > samples[-40][0]

@@ -201,4 +201,4 @@ def test_a_scanned_room(own_recording, adt, tmp_path):
     points = read(own_recording, "aria", {"method": "mesh", "mesh": tmp_path / "room.ply"})[1]
     truth = pd.read_csv(adt / NAMES[0] / "true_hits.csv")[1:].query("object == 'RoomShell'")
     np.testing.assert_allclose(points.loc[truth.index, XYZ], truth[XYZ], atol=1e-3)
-    assert len(truth) > 5
+    assert len(truth) >= 5

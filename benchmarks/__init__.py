@@ -1,0 +1,1 @@
+"""Speed and accuracy measurements. `docs/speed.md` and `docs/results.md` hold their figures."""
