@@ -27,9 +27,7 @@ def sequences(scratch: Path) -> None:
             repeat(made, scratch / str(count), count), scratch / f"{count}.store", train={"models": []}
         )
         cost = apart(cost_of, build, settings, *TO_WINDOWS, "predictions", "eval_report")
-        print(
-            f"{count} sequences of 3,000 samples, to the heuristics' report: {cost.seconds:.0f} s, {cost.peak_mb:.0f} MB"
-        )
+        print(f"{count} sequences, to the heuristics' report: {cost.seconds:.0f} s, {cost.peak_mb:.0f} MB")
 
 
 def _train_under_cap(settings: Settings) -> None:
@@ -58,9 +56,7 @@ def cache(scratch: Path) -> None:
     for folder in others:
         shutil.copytree(first, folder)
     cost = apart(cost_of, _train_under_cap, settings)
-    print(
-        f"A {size_of(first.parent) / 1e9:.1f} GB cache under a {CAP_GB} GB cap: {cost.seconds:.0f} s, {cost.peak_mb:.0f} MB"
-    )
+    print(f"A {size_of(first.parent) / 1e9:.1f} GB cache, {CAP_GB} GB cap: {cost.seconds:.0f} s, {cost.peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

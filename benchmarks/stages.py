@@ -126,10 +126,8 @@ def idle(scratch: Path) -> Iterator[Row]:
 
     sequences, empty = simulate(scratch / "made", 2, seconds=20), command("-c", _EMPTY_RUN)
     for count in (8, 184):
-        file = scratch / f"{count}.toml"
-        file.write_text(
-            f"store = '{count}.store'\nsource.path = '{repeat(sequences, scratch / str(count), count)}'\ntrain.models = []"
-        )
+        file, folder = scratch / f"{count}.toml", repeat(sequences, scratch / str(count), count)
+        file.write_text(f"store = '{count}.store'\nsource.path = '{folder}'\ntrain.models = []")
         yield "nothing to do", f"{count} sequences", empty, command("-m", "assets", "run", file), ""
 
 

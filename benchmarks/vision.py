@@ -35,7 +35,7 @@ class Shuffled:
         return self.features.patches(self.other[index])
 
 
-def main(file: str | Path = Path(__file__).with_suffix(".toml")) -> None:
+def main(file: str | Path) -> None:
     run(file)
     plan = Experiment(load_settings(file))
     windows = load_split(plan.settings, plan.corpus, "test", with_samples=True)
@@ -61,4 +61,4 @@ def main(file: str | Path = Path(__file__).with_suffix(".toml")) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1] if sys.argv[1:] else Path(__file__).with_suffix(".toml"))

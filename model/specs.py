@@ -71,9 +71,10 @@ class LookaheadSpec(Section):
     samples: int = Field(default=6, ge=0, le=256)
     gravity: bool = True
     mirror: bool = True
+    more_thresholds: list[PositiveFloat] = Field(default=[0.6, 1.6])  # multiples to train on too; needs no frames
     alternatives: int = Field(default=6, ge=1, le=64)
     coverage: float = Field(default=0.9, gt=0, lt=1)
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 5
     batch: PositiveInt = 256
     learning_rate: PositiveFloat = 5e-3
     weight_decay: NonNegativeFloat = 0.2
@@ -105,7 +106,7 @@ NAMED: dict[str, Spec] = {
     "tppgaze_2d": TppGazeSpec(space="2d"),
     "lookahead": LookaheadSpec(),
     "lookahead_gaze": LookaheadSpec(vision="none"),
-    "lookahead_paper_inputs": LookaheadSpec(vision="none", history=10, samples=0, gravity=False),
+    "lookahead_paper_inputs": LookaheadSpec(vision="none", history=10, samples=0, gravity=False, more_thresholds=[]),
 }
 
 

@@ -19,7 +19,7 @@ from model.checkpoint import Card, Model, load_model, new_network, save_model
 from model.forecast import forecast
 from model.lookahead.network import Lookahead
 from model.network import Batch, Sizes
-from model.specs import Spec
+from model.specs import LookaheadSpec, Spec
 from pipeline.errors import UserError
 from pipeline.geometry import length
 from pipeline.hardware import Hardware, take_hardware
@@ -27,7 +27,7 @@ from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.store import Info, Store, replacing
 from pipeline.streams import ahead, chunks
-from pipeline.tracks import Windows, load_split, rule_of
+from pipeline.tracks import Windows, load_split, rule_of, with_thresholds
 
 CHECKPOINT_EVERY_S = 30.0
 
@@ -170,6 +170,9 @@ def _start_from(model: Model, folder: Path) -> None:
 def build(settings: Settings, out: Store, name: str, seed: int, spec: Spec, corpus: Corpus, run: str) -> Info:
     hardware = take_hardware(settings.compute)
     train, val = (load_examples(settings, corpus, split, spec, hardware.device) for split in ("train", "val"))
+    if isinstance(spec, LookaheadSpec) and spec.more_thresholds and spec.vision == "none":
+        more = with_thresholds(train.windows, rule_of(settings, corpus), [1, *spec.more_thresholds])
+        train = Examples(more.keeping(slice(None, None, settings.windows.train_stride)), None)
     tracks, last = train.windows.tracks, train.windows.last
     card = Card(
         name=name,

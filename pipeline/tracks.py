@@ -4,7 +4,7 @@ The canonical frame is the camera at the last observed sample: x right, y down, 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from pipeline.camera import Camera
 from pipeline.errors import UserError
-from pipeline.fixations import Rule, Samples, thinned
+from pipeline.fixations import Rule, Samples, find_fixations, thinned
 from pipeline.geometry import SECOND, Array, poses_to_local, rotation, to_local
 from pipeline.plan import Corpus
 from pipeline.recording import POSE, XYZ, load_setup
@@ -178,6 +178,20 @@ def load_windows(settings: Settings, corpus: Corpus, table: pd.DataFrame, with_s
     )
     last = tracks.starts[track, 0] + table["first_fixation"].to_numpy() + settings.windows.observed - 1
     return Windows(list(names), tracks, last, settings.windows.observed, settings.windows.future)
+
+
+def with_thresholds(windows: Windows, rule: Rule, multiples: Sequence[float]) -> Windows:
+    """Every window of the same samples, cut into fixations at each multiple of the threshold. For training only."""
+    tracks = windows.tracks
+    assert tracks.samples
+    parts = [
+        Samples(*arrays)
+        for arrays in zip(*(np.split(a, tracks.starts[1:, 1]) for a in vars(tracks.samples).values()), strict=True)
+    ]
+    rules = [replace(rule, threshold_m=multiple * rule.threshold_m) for multiple in multiples]
+    tables, count = [find_fixations(part, other) for other in rules for part in parts], len(rules)
+    joined = Tracks.join(tables, np.tile(tracks.up, (count, 1)), [*tracks.cameras] * count, parts * count)
+    return replace(windows, names=windows.names * count, tracks=joined).every_start()
 
 
 def split_table(settings: Settings, corpus: Corpus, split: str) -> pd.DataFrame:
