@@ -70,7 +70,8 @@ STAGES = {
 }
 
 
-def _metadata(name: str, plan: Experiment, outcome: Outcome) -> dict[str, Any]:
+def _metadata(name: str, outcome: Outcome) -> dict[str, Any]:
+    plan = outcome.plan
     metadata: dict[str, Any] = {"computed": outcome.computed, "unchanged": len(outcome.infos) - outcome.computed}
     metadata |= totals(name, outcome.infos) | {"store": dg.MetadataValue.path(plan.store.root)}
     if name == "recordings":
@@ -86,7 +87,8 @@ def _metadata(name: str, plan: Experiment, outcome: Outcome) -> dict[str, Any]:
     return metadata
 
 
-def _announce(name: str, plan: Experiment, outcome: Outcome) -> None:
+def _announce(name: str, outcome: Outcome) -> None:
+    plan = outcome.plan
     counts = ", ".join(f"{count:,} {what}" for what, count in totals(name, outcome.infos).items())
     work = f"{outcome.computed} computed, {len(outcome.infos) - outcome.computed} unchanged"
     print(f"{name:<12} {f'{work}; {counts}'.removesuffix('; ') if outcome.infos else 'nothing to do'}", flush=True)
@@ -121,10 +123,9 @@ def _asset(name: str, stage: Stage) -> dg.AssetsDefinition:
             outcome = materialize(lambda: Experiment(loaded, selection), name, selection, selection == ["eval_report"])
         except UserError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
-        plan = Experiment(loaded, selection)
-        _announce(name, plan, outcome)
+        _announce(name, outcome)
         results = [check.result(outcome.infos) for check in checks]
-        yield dg.MaterializeResult(metadata=_metadata(name, plan, outcome), check_results=results)
+        yield dg.MaterializeResult(metadata=_metadata(name, outcome), check_results=results)
 
     return stage_asset
 

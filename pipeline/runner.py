@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -18,8 +18,9 @@ from pipeline.workers import cores, executor
 
 @dataclass
 class Outcome:
-    computed: int = 0
-    infos: dict[str, Info] = field(default_factory=dict)  # of every unit, computed or not
+    plan: Plan  # as it stands afterwards
+    computed: int
+    infos: dict[str, Info]  # of every unit, computed or not
 
 
 def _parallel(plan: Plan, step: str) -> int:
@@ -82,7 +83,7 @@ def _run(plan: Plan, step: str, jobs: list[Job]) -> dict[str, str]:
 
 def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[str], force: bool = False) -> Outcome:
     """Do what is not yet done of `asset`. `selection` is all that the run will make, for the disk check."""
-    plan, outcome, failures = new_plan(), Outcome(), dict[str, str]()
+    plan, computed, failures = new_plan(), 0, dict[str, str]()
     with plan.store.locked():
         for step in (name for name, spec in plan.STEPS.items() if spec.asset == asset):
             if not plan.jobs(step):
@@ -93,7 +94,7 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
                 check_disk(plan, selection)
                 confirm_refetch(plan, plan.videos_read_by(jobs))
                 failures |= _run(plan, step, jobs)
-                outcome.computed += len(jobs) if step == asset else 0
+                computed += len(jobs) if step == asset else 0
                 plan = new_plan()
             if failures.keys() - plan.selected.keys():  # not one sequence's fault, so later steps cannot go on
                 break
@@ -105,5 +106,4 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
         plan.finish(asset)
         for name in plan.jobs("frames") if asset == "frames" else ():
             drop_video(plan.settings, plan.sequences[name])
-    outcome.infos = {name: plan.info(job) for name, job in plan.jobs(asset).items()}
-    return outcome
+        return Outcome(plan, computed, {name: plan.info(job) for name, job in plan.jobs(asset).items()})

@@ -178,6 +178,7 @@ _DEFAULTS_BY_SOURCE: dict[str, dict[str, Any]] = {
         "store": "data/demo",
         "features": {"encoder": "facebook/dinov2-small"},
         "split": {"val": 0.125, "test": 0.25},
+        "train": {"models": ["paper", "lookahead", "lookahead_gaze"]},
     },
     "cafe": {"fixations": {"threshold_m": 0.10}},
     "aria": {"intersection": {"method": "points"}},

@@ -91,3 +91,14 @@ def paper_run(adt, encoder, tmp_path_factory):
     )
     run(file)
     return file
+
+
+@pytest.fixture
+def own_recording(adt, tmp_path):
+    folder = tmp_path / "own/mps_walk_vrs"
+    shutil.copytree(adt / NAMES[0] / "mps", folder)
+    (folder / "eye_gaze").mkdir()
+    shutil.copy(adt / NAMES[0] / "video.vrs", tmp_path / "own/walk.vrs")
+    shutil.copy(adt / NAMES[0] / "aria_trajectory.csv", folder / "slam/closed_loop_trajectory.csv")
+    shutil.copy(adt / NAMES[0] / "eyegaze.csv", folder / "eye_gaze/general_eye_gaze.csv")
+    return folder

@@ -1,7 +1,6 @@
 """Tables, the café data and people's own Aria recordings."""
 
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -154,17 +153,6 @@ def test_the_real_mps_recording_needs_no_vrs(mps):
     assert len(valid) > 50 and not points["valid"][:7].any()  # the trajectory starts 0.7 s late
     assert np.median(in_head(valid)[:, 2]) > 0.5
     assert np.median(rotation(valid[POSE].to_numpy(copy=True)).inv().apply([0, 0, 1])[:, 1]) < -0.7  # upright
-
-
-@pytest.fixture
-def own_recording(adt, tmp_path):
-    folder = tmp_path / "own/mps_walk_vrs"
-    shutil.copytree(adt / NAMES[0] / "mps", folder)
-    (folder / "eye_gaze").mkdir()
-    shutil.copy(adt / NAMES[0] / "video.vrs", tmp_path / "own/walk.vrs")
-    shutil.copy(adt / NAMES[0] / "aria_trajectory.csv", folder / "slam/closed_loop_trajectory.csv")
-    shutil.copy(adt / NAMES[0] / "eyegaze.csv", folder / "eye_gaze/general_eye_gaze.csv")
-    return folder
 
 
 def test_personalised_gaze_is_preferred_and_recorded(own_recording):

@@ -111,7 +111,7 @@ def _saccades(results: Results) -> Figure:
 def make_figures(results: Results) -> Iterator[tuple[str, str, Figure]]:
     """File name, caption and figure."""
     yield "examples", "Paths on the canonical frame; radius shows duration", _examples(results)
-    yield "steps", "Error by step ahead (linear is off the scale)", _steps(results)
+    yield "steps", "Error by step ahead (without linear, which would set the scale)", _steps(results)
     if results.plan.specs:
         yield "learning_curves", "Learning curves", _curves(results)
     if results.plan.specs and results.windows.future > 1:

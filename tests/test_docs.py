@@ -1,0 +1,89 @@
+"""The examples in the docs, run as a reader would after `make report`."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from assets.cli import main
+from model.predict import predict
+from model.table import WORLD
+from pipeline.settings import Settings, load_settings
+from tests.helpers import NAMES, ROOT, write_tables
+
+DEMO = "Simulated_room_seq000_M0000"
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def follow(page):
+    names = {}
+    for language, code in blocks(f"docs/{page}.md"):
+        if language == "python":
+            exec(code, names)
+        elif language == "sh":
+            assert main(shlex.split(code)[1:]) == 0
+        elif named := re.match(r"# (\w+\.toml)\n", code):
+            Path(named[1]).write_text(code)
+    return names
+
+
+@pytest.fixture
+def clone(paper_run, adt, tmp_path, monkeypatch):
+    """A working folder whose demo store is the tests' own run."""
+    shutil.copytree(paper_run.parent, tmp_path, dirs_exist_ok=True)
+    demo = shutil.copytree(tmp_path / "store", tmp_path / "data/demo")
+    shutil.copytree(adt / NAMES[0], demo / "simulated" / DEMO)
+    for stage in ("gaze_points", "fixations"):
+        (demo / stage / f"{NAMES[0]}.parquet").rename(demo / stage / f"{DEMO}.parquet")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_tables(clone):
+    write_tables(clone / "tables", 3, seconds=8)
+    follow("tables")
+    assert (clone / "data/table/report/index.html").exists()
+
+
+def test_aria(clone, own_recording):
+    own_recording.parent.rename(clone / "recordings")
+    follow("aria")
+    assert (clone / "data/aria/fixations/walk.parquet").exists() and (clone / "glasses.json").exists()
+
+
+def test_predict(clone):
+    assert len(follow("predict")["result"].forecasts) and len(list(clone.glob("forecasts.*"))) == 3
+
+
+def test_live(clone, capsys):
+    follow("live")
+    assert len(capsys.readouterr().out.splitlines()) > 20
+
+
+def test_export(clone):
+    expected = predict("data/demo/models/lookahead_gaze", f"data/demo/simulated/{DEMO}").forecasts
+    np.testing.assert_allclose(follow("export")["world"], expected.query("first_fixation == 10")[WORLD], atol=1e-3)
+
+
+def test_your_model(clone):
+    follow("your-model")
+    with (clone / "settings.toml").open("a") as settings:
+        settings.write(blocks("docs/your-model.md")[-1][1])
+    assert main(["run", "settings.toml", "--select", "predictions"]) == 0
+    assert (clone / "store/predictions/mine.parquet").exists()
+
+
+def test_every_settings_example_loads_and_every_key_is_described(tmp_path):
+    pages = sorted(ROOT.glob("docs/*.md"))
+    for code in (code for page in pages for language, code in blocks(page) if language == "toml"):
+        (tmp_path / "example.toml").write_text(code)
+        load_settings(tmp_path / "example.toml")
+    text = "".join(page.read_text() for page in pages)
+    keys = {key for section in Settings.model_json_schema()["$defs"].values() for key in section["properties"]}
+    assert [key for key in keys if not re.search(rf"[`.]{key}\b", text)] == []
