@@ -105,7 +105,9 @@ def _numbers(file: Path, columns: dict[str, Any]) -> dict[str, Array]:
     has_points = any(pc.any(pc.match_substring(values, ".")).as_py() for values in columns.values())
     numbers = {}
     for column, values in columns.items():
-        values = pc.if_else(pc.is_in(pc.utf8_lower(values), _MISSING), None, values)
+        values = pc.if_else(
+            pc.is_in(pc.utf8_lower(values), _MISSING), None, pc.replace_substring(values, "\u2212", "-")
+        )
         try:
             numbers[column] = (
                 (values if has_points else pc.replace_substring(values, ",", ".")).cast("double").to_numpy()
