@@ -13,8 +13,8 @@ from pipeline.errors import UserError
 from pipeline.links import GROUNDTRUTH, VIDEO, model_links
 from pipeline.settings import AdtSource, Settings, SimulatedSource
 from pipeline.sources.catalog import MODEL_FILE, Entry, list_sequences, matches
-from pipeline.splits import SPLITS, read_split, seeded_split
-from pipeline.store import Info, Store, digest, signature, write_json
+from pipeline.splits import read_split, save_split, stable_split
+from pipeline.store import Info, Store, digest, signature
 
 State = Literal["done", "to do", "stale", "damaged", "failed"]
 
@@ -76,30 +76,15 @@ class Plan:
 
     @cached_property
     def splits(self) -> dict[str, str]:
-        """Sequence -> split. Exclusions play no part, and the store's seeded split outlives a removed folder."""
+        """Sequence -> split. Exclusions play no part."""
         options = self.settings.split
-        if options.file:
-            return read_split(options.file, self.listed)
-        groups = {name: entry.group for name, entry in self.listed.items()}
-        known = self.store.read_note("split", digest(options.model_dump()))
-        kept = {
-            name: known["splits"][name] for name, group in groups.items() if known.get("groups", {}).get(name) == group
-        }
-        if len(kept) == len(groups) and set(kept.values()) == set(SPLITS):
-            return kept
-        return seeded_split(groups, options)
+        return (
+            read_split(options.file, self.listed) if options.file else stable_split(self.store, self._groups, options)
+        )
 
-    def _save_split(self) -> None:
-        if self.settings.split.file:
-            return
-        key = digest(self.settings.split.model_dump())
-        if not self.splits.items() <= self.store.read_note("split", key).get("splits", {}).items():
-            groups = {name: entry.group for name, entry in self.listed.items()}
-            write_json(self.store.note("split", key), {"splits": self.splits, "groups": groups})
-        lists = {split: [name for name in self.splits if self.splits[name] == split] for split in SPLITS}
-        if self.store.read_note("split", "written") != lists or not (self.store.root / "split.json").exists():
-            write_json(self.store.root / "split.json", lists)
-            write_json(self.store.note("split", "written"), lists)
+    @property
+    def _groups(self) -> dict[str, str]:
+        return {name: entry.group for name, entry in self.listed.items()}
 
     @cached_property
     def selected(self) -> dict[str, Entry]:
@@ -210,8 +195,8 @@ class Plan:
 
     def finish(self, asset: str) -> None:
         """Write what follows from an asset as a whole, once its jobs are done."""
-        if asset == "recordings":
-            self._save_split()
+        if asset == "recordings" and not self.settings.split.file:
+            save_split(self.store, self._groups, self.settings.split, self.splits)
 
     def job(self, step: str, name: str, outputs: list[Path], inputs: object, /, **arguments: Any) -> Job:
         return Job(step, name, digest(step, self.STEPS[step].version, inputs), outputs, arguments)

@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.errors import UserError
 from pipeline.settings import Split
 from pipeline.sources.catalog import matches
-from pipeline.store import digest
+from pipeline.store import Store, digest, write_json
 
 SPLITS = ("train", "val", "test")
 
@@ -28,6 +28,28 @@ def seeded_split(groups: dict[str, str], options: Split) -> dict[str, str]:
                 taken += len(members[group])
                 assignment |= dict.fromkeys(members[group], split)
     return assignment
+
+
+def stable_split(store: Store, groups: dict[str, str], options: Split) -> dict[str, str]:
+    """The seeded split, or the store's earlier one if sequences have only been removed since."""
+    known = store.read_note("split", digest(options.model_dump()))
+    if groups.items() <= known.get("groups", {}).items():
+        kept = {name: known["splits"][name] for name in groups}
+        if set(kept.values()) == set(SPLITS):
+            return kept
+    return seeded_split(groups, options)
+
+
+def save_split(store: Store, groups: dict[str, str], options: Split, splits: dict[str, str]) -> None:
+    """Remember a seeded split, and write it as a split file."""
+    key, file = digest(options.model_dump()), store.root / "split.json"
+    known = store.read_note("split", key)
+    if not (splits.items() <= known.get("splits", {}).items() and groups.items() <= known["groups"].items()):
+        write_json(store.note("split", key), {"splits": splits, "groups": groups})
+    lists = {split: [name for name in splits if splits[name] == split] for split in SPLITS}
+    if store.read_note("split", "written") != lists or not file.exists():
+        write_json(file, lists)
+        write_json(store.note("split", "written"), lists)
 
 
 def read_split(file: Path, names: Iterable[str]) -> dict[str, str]:
