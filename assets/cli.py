@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--video", type=Path, metavar="FILE.mp4", help="also draw the forecasts on the video")
     predict.add_argument("--rerun", type=Path, metavar="FILE.rrd", help="also write the 3D scene for Rerun")
     export = command("export", "Write a model as ONNX.", takes_settings=False)
-    export.add_argument("--out", type=Path, metavar="FILE", help="default: model.onnx in the model folder")
+    export.add_argument("--out", type=Path, metavar="FILE", help="default: the model's name with .onnx, in this folder")
     return parser
 
 

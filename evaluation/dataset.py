@@ -37,4 +37,4 @@ class WindowDataset(Dataset[dict[str, Any]]):
         if self._features:
             item["globals"] = self._features.globals(last[:, None] - lags)[0].float()
             item["patches"] = self._features.patches(last)[0].float()
-        return item | dict(windows.keys.iloc[index])
+        return item | dict(windows.keys.iloc[index]) | {"time_ns": int(windows.tracks.last_ns[last[0]])}

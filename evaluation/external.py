@@ -16,8 +16,10 @@ _KEY = ["sequence", "first_fixation", "step"]
 
 def read_external(file: Path, windows: Windows) -> Array:
     """`[windows, future, 4]`, canonical. Rows may be in any order; rows for other windows are passed over."""
-    table = pd.DataFrame(read_columns(file, [*_KEY, *XYZ], ["duration_s"], text=["sequence"]))
-    wanted = windows.keys.merge(pd.DataFrame({"step": np.arange(1, windows.future + 1)}), how="cross")
+    table = pd.DataFrame(read_columns(file, [*_KEY, "time_ns", *XYZ], ["duration_s"], text=["sequence"]))
+    wanted = windows.keys.assign(expected_ns=windows.tracks.last_ns[windows.last].astype(float)).merge(
+        pd.DataFrame({"step": np.arange(1, windows.future + 1)}), how="cross"
+    )
     wanted = wanted.astype({"first_fixation": float, "step": float})
     found = wanted.merge(table, on=_KEY, how="left")
     for bad, fault, mend in (
@@ -26,6 +28,11 @@ def read_external(file: Path, windows: Windows) -> Array:
             ~np.isfinite(found[XYZ]).all(axis=1),
             "misses forecasts, or has ones that are not finite,",
             f"Every window needs steps 1 to {windows.future}, made with these settings",
+        ),
+        (
+            found["time_ns"] != found["expected_ns"],
+            "has another time_ns",
+            "It was made with other settings: make it again",
         ),
     ):
         if bad.any():

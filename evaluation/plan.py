@@ -67,33 +67,32 @@ class Experiment(Plan):
         """Seed -> the training job of a model."""
         return {job.arguments["seed"]: job for job in self.jobs("models").values() if job.arguments["name"] == name}
 
-    def finish(self, asset: str) -> None:
+    def settle(self, job: Job) -> None:
         """`models/<name>/` itself holds a copy of the first seed's run, to be used without knowing its fingerprint."""
-        super().finish(asset)
-        for name in self.specs if asset == "models" else ():
-            for file in next(iter(self.runs(name).values())).outputs[0].iterdir():
-                copy = self.store.model(name) / file.name
+        super().settle(job)
+        if job.step == "models" and job.arguments["seed"] == self.settings.train.seeds[0]:
+            for file in job.outputs[0].iterdir():
+                copy = self.store.model(job.arguments["name"]) / file.name
                 if not (copy.exists() and filecmp.cmp(file, copy)):
                     with replacing(copy) as scratch:
                         shutil.copy2(file, scratch)
 
-    @cached_property
-    def _data(self) -> list[object]:
-        return [self.fingerprints("windows"), self.corpus.blind]
-
     def _models(self) -> list[Job]:
+        learned_from = {name: self.splits[name] for name in self.sequences if self.splits[name] != "test"}
+        fixations, features = (
+            [self.jobs(step)[n].fingerprint for n in learned_from if n in self.jobs(step)]
+            for step in ("fixations", "features")
+        )
+        blind = [self.corpus.blind.get(name) for name in learned_from]
+        data = [learned_from, fixations, blind, self.settings.windows.model_dump(), self.STEPS["windows"].version]
         jobs = []
         for name, spec in self.specs.items():
-            features = self.fingerprints("features") if spec.vision != "none" else None
             start = self.settings.train.start_from.get(name)
             if start and start == self.store.model(name):
                 raise UserError(f"train.start_from.{name} is the folder that it trains into. Name one of its runs/.")
-            inputs = [
-                self._data,
-                features,
-                spec.model_dump(),
-                signature([start, start and start / "weights.safetensors"]),
-            ]
+            seen = features if spec.vision != "none" else None
+            first = signature([start, start and start / "weights.safetensors"])
+            inputs = data, seen, spec.model_dump(), self.settings.compute.precision, first
             for seed in self.settings.train.seeds:
                 run = f"seed{seed}-{digest(self.STEPS['models'].version, name, inputs)}"
                 arguments = {"name": name, "seed": seed, "spec": spec, "corpus": self.corpus, "run": run}
@@ -120,7 +119,7 @@ class Experiment(Plan):
                 "predictions",
                 n,
                 [self.store.predictions(n)],
-                [self._data, report.split, inputs],
+                [self.fingerprints("windows"), self.corpus.blind, report.split, inputs],
                 name=n,
                 corpus=self.corpus,
                 **more,

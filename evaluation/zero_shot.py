@@ -12,7 +12,6 @@ from model.forecast import run_network
 from model.network import Sizes
 from model.table import to_table
 from model.tppgaze_released import IMAGE_PX, densenet_map, load_released
-from pipeline.budget import drop_video
 from pipeline.download import fetch_video
 from pipeline.fixations import Rule
 from pipeline.geometry import Array, length, to_world
@@ -20,7 +19,7 @@ from pipeline.hardware import take_hardware
 from pipeline.raycast import cast_on_twin
 from pipeline.scene import read_scene
 from pipeline.settings import Settings
-from pipeline.sources.catalog import Entry
+from pipeline.sources.catalog import Entry, drop_video
 from pipeline.tracks import Windows
 from pipeline.video import Video
 from pipeline.windows import frame_of

@@ -53,7 +53,8 @@ def export(model_folder: str | Path, out: str | Path | None = None) -> Path:
     """Returns the file, which holds the weights, and the model's card under the metadata key `card`."""
     if not find_spec("onnxscript"):
         raise UserError('Export needs the ONNX packages. In a clone, run: pip install ".[onnx]"')
-    model, file = load_spatial_model(model_folder), Path(out or Path(model_folder) / "model.onnx")
+    model = load_spatial_model(model_folder)
+    file = Path(out or f"{model.card.name}.onnx")
     if file.suffix != ".onnx":
         raise UserError(f"{file}: the name must end in .onnx.")
     example = _example(model)

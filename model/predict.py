@@ -75,7 +75,7 @@ def predict(
     if card.encoder and recording.frame_times_ns is None:
         raise UserError(f"{path} has no video, which {card.name} needs. Use a model without, such as lookahead_gaze.")
 
-    points = gaze_points(recording.samples, entry, settings.intersection, plan.models_folder)
+    points = gaze_points(recording, entry, settings.intersection, plan.models_folder)
     samples = thinned(points, card.rule)
     fixations, observed = find_fixations(samples, card.rule), card.sizes.observed
     starts = window_starts(fixations["segment"].to_numpy()[:-1], observed, 1)  # no sample has closed the last one

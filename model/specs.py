@@ -114,7 +114,7 @@ def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
     changes = dict(settings.train.variants.get(name, {}))
     base = str(changes.pop("base", name))
     if base not in NAMED:
-        raise UserError(f"train.models: there is no model {base}. Choose from {', '.join(NAMED)}, or define a variant.")
+        raise UserError(f"[train]: there is no model {base}. Choose from {', '.join(NAMED)}, or give a variant a base.")
     if base == "lookahead" and not has_video:
         base = "lookahead_gaze"
     if settings.train.epochs:
@@ -123,11 +123,6 @@ def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
         spec = type(NAMED[base]).model_validate(NAMED[base].model_dump() | changes)
     except ValidationError as error:
         raise UserError(f"train.variants.{name}: {describe(error)}. docs/models.md lists the options.") from None
-    if spec.vision != "none" and not has_video:
-        raise UserError(
-            f"train.models: {name} needs video, and not every recording has it. Models that need none: "
-            "lookahead, paper_trajectory_pose, paper_trajectory."
-        )
     return spec
 
 
@@ -137,4 +132,10 @@ def chosen_specs(settings: Settings, has_video: bool) -> dict[str, Spec]:
         names = ["paper" if has_video else "paper_trajectory_pose", "lookahead"]
     if unused := settings.train.start_from.keys() - set(names):
         raise UserError(f"train.start_from names {min(unused)}, which is not in train.models. Add or remove it.")
-    return {name: _spec(name, settings, has_video) for name in names}
+    specs = {name: _spec(name, settings, has_video) for name in [*names, *settings.train.variants]}
+    if not has_video and (seeing := [name for name in names if specs[name].vision != "none"]):
+        raise UserError(
+            f"train.models: {seeing[0]} needs video, and not every recording has it. Models that need none: "
+            "lookahead, paper_trajectory_pose, paper_trajectory."
+        )
+    return {name: specs[name] for name in names}

@@ -1,4 +1,4 @@
-"""Disk space: the bytes that a run has yet to download and to store, and small-disk mode."""
+"""The bytes that a run has yet to download and to store."""
 
 import json
 import shutil
@@ -9,9 +9,7 @@ from pathlib import Path
 from pipeline.errors import UserError
 from pipeline.links import GROUNDTRUTH, HEAD_BYTES, VIDEO
 from pipeline.plan import Plan
-from pipeline.settings import Settings
-from pipeline.sources.catalog import Entry
-from pipeline.store import Store, size_of, write_json
+from pipeline.store import size_of
 
 # Until a sequence's fixations are known, they are estimated from its video: the paper's 646 test windows of 19
 # sequences scale to 125,000 fixations in the 366 GB of all 184.
@@ -90,11 +88,3 @@ def check_disk(plan: Plan, assets: Collection[str]) -> None:
                 else ""
             )
         )
-
-
-def drop_video(settings: Settings, entry: Entry) -> None:
-    """In small-disk mode, delete the store's own copy of a video. A user's file is never one of those."""
-    store = Store(settings.store)
-    if entry.downloads and not settings.download.keep_video and store.video(entry.name).exists():
-        write_json(store.note("video", entry.name, "dropped"), {"checksum": entry.download(VIDEO)[0]})
-        store.video(entry.name).unlink()

@@ -7,35 +7,40 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.geometry import Array
-from pipeline.recording import DIRECTION, EYE, POSE, XYZ, load_samples
+from pipeline.recording import DIRECTION, EYE, POSE, XYZ, Recording, Setup, load_recording
 from pipeline.settings import Intersection, Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
 
 
-def _cast(rays: pd.DataFrame, entry: Entry, options: Intersection, models: Path | None) -> tuple[Array, Array | None]:
+def _cast(
+    rays: pd.DataFrame, setup: Setup, entry: Entry, options: Intersection, models: Path | None
+) -> tuple[Array, Array | None]:
     from pipeline import pointcloud, raycast, scene  # trimesh is slow to import, and `provided` has no use for it
 
     origins, directions = rays[EYE].to_numpy(), rays[DIRECTION].to_numpy()
     if options.method == "points":
         if entry.cloud is None:
             raise UserError(f'{entry.path} has no slam/semidense_points.csv.gz. Add it, or use method = "provided".')
-        return raycast.cast(pointcloud.surface(pointcloud.read_cloud(entry.cloud, options)), origins, directions), None
-    if options.mesh:
-        return raycast.cast(raycast.load_mesh(options.mesh), origins, directions), None
+        cloud = pointcloud.read_cloud(entry.cloud, options, setup.notes.get("map"))
+        return raycast.cast(pointcloud.surface(cloud), origins, directions), None
+    if options.mesh:  # a scan has the source's own axes and unit
+        mesh, scale = raycast.load_mesh(options.mesh), np.array(setup.to_source)
+        return raycast.cast(mesh, origins * scale, directions * np.sign(scale)) / abs(scale[0]), None
     if models is None or not entry.has_objects:
-        raise UserError("`mesh` needs intersection.mesh (a scanned room) or, for ADT, source.models or model_links.")
+        raise UserError("`mesh` needs intersection.mesh (a scanned room) or, ADT's object files and source.models.")
     objects = scene.read_scene(entry.path)
     return raycast.cast_on_twin(objects, models, options.skip_objects, rays["time_ns"].to_numpy(), origins, directions)
 
 
-def gaze_points(samples: pd.DataFrame, entry: Entry, options: Intersection, models: Path | None = None) -> pd.DataFrame:
+def gaze_points(recording: Recording, entry: Entry, options: Intersection, models: Path | None = None) -> pd.DataFrame:
     """A row per sample: `time_ns`, world `x y z` in metres (NaN unless `valid`), `object`, and the camera `POSE`."""
+    samples = recording.samples
     tracked = np.isfinite(samples[[*POSE, *DIRECTION]].to_numpy()).all(axis=1)
     distances, names = samples["distance_m"].to_numpy(copy=True), samples.get("object")
     if options.method != "provided":
         names = np.full(len(samples), None)
-        distances[tracked], names[tracked] = _cast(samples[tracked], entry, options, models)
+        distances[tracked], names[tracked] = _cast(samples[tracked], recording.setup, entry, options, models)
     valid = tracked & np.isfinite(distances)
     points = samples[EYE].to_numpy() + np.where(valid, distances, np.nan)[:, None] * samples[DIRECTION].to_numpy()
     columns = {"time_ns": samples["time_ns"], **dict(zip(XYZ, points.T, strict=True)), "valid": valid}
@@ -44,8 +49,8 @@ def gaze_points(samples: pd.DataFrame, entry: Entry, options: Intersection, mode
 
 
 def build(settings: Settings, out: Store, entry: Entry, models: Path | None) -> Info:
-    samples = load_samples(Store(settings.store).recording(entry.name))
-    points = gaze_points(samples, entry, settings.intersection, models)
+    recording = load_recording(Store(settings.store).recording(entry.name))
+    points = gaze_points(recording, entry, settings.intersection, models)
     if not points["valid"].any():
         raise UserError(
             f"{entry.path}: no sample has gaze, a pose and a distance. Check that gaze and poses share a clock, or "

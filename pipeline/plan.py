@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Literal
 from pipeline.errors import UserError
 from pipeline.links import GROUNDTRUTH, VIDEO, model_links
 from pipeline.settings import AdtSource, Settings, SimulatedSource
-from pipeline.sources.catalog import MODEL_FILE, Entry, list_sequences, matches
-from pipeline.splits import read_split, save_split, stable_split
+from pipeline.sources.catalog import MODEL_FILE, Entry, drop_video, list_sequences, matches
+from pipeline.splits import read_split, save_split, stable_split, unmatched
 from pipeline.store import Info, Store, digest, signature
 
 State = Literal["done", "to do", "stale", "damaged", "failed"]
@@ -79,7 +79,9 @@ class Plan:
         """Sequence -> split. Exclusions play no part."""
         options = self.settings.split
         return (
-            read_split(options.file, self.listed) if options.file else stable_split(self.store, self._groups, options)
+            read_split(options.file, self.listed)
+            if options.file
+            else stable_split(self.store, self._groups, options, grows=self.settings.source.kind in ("aria", "table"))
         )
 
     @property
@@ -100,6 +102,8 @@ class Plan:
             if name not in self.selected
         }
         found = {name: self.info(job).get("left_out") for name, job in self.jobs("recordings").items()}
+        if (file := self.settings.split.file) and self.settings.source.sequences is None:
+            reasons |= dict.fromkeys(unmatched(file, self.listed), "in the split file, but not in the source")
         return reasons | {name: reason for name, reason in found.items() if reason}
 
     @cached_property
@@ -191,11 +195,15 @@ class Plan:
             return []
         from pipeline.frames import needs_video
 
-        return [name for name in names if needs_video(self.settings, name, self.video_identity(name))]
+        return [name for name in names if needs_video(self.settings, name, self._frames_identity(name))]
 
-    def finish(self, asset: str) -> None:
-        """Write what follows from an asset as a whole, once its jobs are done."""
-        if asset == "recordings" and not self.settings.split.file:
+    def settle(self, job: Job) -> None:
+        """Do what follows from a finished job. It may be called again."""
+        if job.step == "frames":
+            drop_video(self.settings, self.sequences[job.name])
+
+    def save_split(self) -> None:
+        if not self.settings.split.file:
             save_split(self.store, self._groups, self.settings.split, self.splits)
 
     def job(self, step: str, name: str, outputs: list[Path], inputs: object, /, **arguments: Any) -> Job:
@@ -223,7 +231,7 @@ class Plan:
         source = self.settings.source
         if not isinstance(source, SimulatedSource):
             return []
-        inputs = source.model_dump(exclude={"count", "sequences", "exclude"})
+        inputs = self._source_options
         return [self.job("simulation", n, [self.store.simulated(n)], [n, inputs], name=n) for n in self.selected]
 
     def _checksums(self, group: str) -> dict[str, str]:
@@ -240,17 +248,21 @@ class Plan:
             jobs.append(self.job("calibration", name, [self.store.video_head(name)], inputs, name=name))
         return jobs
 
+    @property
+    def _source_options(self) -> dict[str, Any]:
+        """The keys that change what is in a recording."""
+        source = self.settings.source
+        if source.kind not in ("table", "simulated"):
+            return {"kind": source.kind}
+        return source.model_dump(exclude={"path", "count", "sequences", "exclude", "person"})
+
     def _recordings(self) -> list[Job]:
         source = self.settings.source
-        options = source.model_dump() if source.kind == "table" else {"kind": source.kind}
-        options = {
-            key: value for key, value in options.items() if key not in ("path", "sequences", "exclude", "person")
-        }
         made_from = self.fingerprints("simulation") | self.fingerprints("calibration")
         jobs = []
         for name, entry in self.selected.items():
             identity = None if source.kind == "simulated" else entry.identity()
-            inputs = [options, identity, made_from.get(name)]
+            inputs = [self._source_options, identity, made_from.get(name)]
             jobs.append(self.job("recordings", name, [self.store.recording(name)], inputs, entry=entry))
         return jobs
 
@@ -271,9 +283,14 @@ class Plan:
         options = self.settings.fixations
         if options.mean_duration_s is None:
             return []
-        training = {n: value for n, value in self.fingerprints("gaze_points").items() if self.splits[n] == "train"}
+        # A picked threshold outlives excluded or replaced sequences: a new one would redo every other sequence too.
+        training = [name for name in self.sequences if self.splits[name] == "train"]
+        earlier = self.store.whole("threshold", "threshold")
+        rules = digest(options.model_dump(), self.settings.intersection.method, self._source_options)
+        if earlier and earlier.info["rules"] == rules and set(training) <= set(earlier.info["sequences"]):
+            training = earlier.info["sequences"]
         output = self.store.root / "threshold.json"
-        return [self.job("threshold", "threshold", [output], [training, options.model_dump()], names=list(training))]
+        return [self.job("threshold", "threshold", [output], [training, rules], names=training, rules=rules)]
 
     def _fixations(self) -> list[Job]:
         threshold_m, options = self.threshold_m, self.settings.fixations
@@ -293,9 +310,13 @@ class Plan:
         for name, entry in self.sequences.items() if self.with_video else ():
             video = self.video_identity(name)
             inputs = [self.jobs("fixations")[name].fingerprint, video, self.settings.windows.max_frame_age_s]
-            arguments = {"entry": entry, "video_identity": video}
+            arguments = {"entry": entry, "video_identity": self._frames_identity(name)}
             jobs.append(self.job("frames", name, [self.store.frames(name)], inputs, **arguments))
         return jobs
+
+    def _frames_identity(self, name: str) -> str:
+        """Stored frames are reused while this stays the same."""
+        return digest(self.video_identity(name), self.STEPS["frames"].version)
 
     def video_identity(self, name: str) -> str:
         entry = self.selected[name]
@@ -306,9 +327,8 @@ class Plan:
 
     def _features(self) -> list[Job]:
         folder = Path(self.settings.features.encoder)
-        encoder = (
-            digest(signature(sorted(folder.iterdir()))) if folder.is_absolute() and folder.is_dir() else str(folder)
-        )
+        weights = signature(sorted(folder.iterdir())) if folder.is_absolute() and folder.is_dir() else str(folder)
+        encoder = digest(weights, self.settings.compute.precision, self.STEPS["features"].version)
         return [
             self.job("features", name, [self.store.features(name)], [frames, encoder], name=name, encoder_id=encoder)
             for name, frames in self.fingerprints("frames").items()

@@ -18,12 +18,14 @@ _LONELY_M = 0.3
 _BRIDGE_VOXEL_M, _BRIDGE_M, _BRIDGE_NEIGHBOURS = 0.15, 0.8, 48
 
 
-def read_cloud(file: Path, options: Intersection) -> Array:
-    """`[n, 3]` world points, without those that SLAM was unsure of."""
+def read_cloud(file: Path, options: Intersection, map_id: str | None) -> Array:
+    """`[n, 3]` world points, without those that SLAM was unsure of. With `map_id`, of that map alone."""
     axes = ["px_world", "py_world", "pz_world"]
-    columns = read_columns(file, [*axes, "inv_dist_std", "dist_std"])
+    columns = read_columns(file, [*axes, "inv_dist_std", "dist_std"], ["graph_uid"], text=["graph_uid"])
     points = stack(columns, axes)
     sure = (columns["inv_dist_std"] <= options.max_inv_dist_std) & (columns["dist_std"] <= options.max_dist_std_m)
+    if map_id and "graph_uid" in columns:
+        sure &= columns["graph_uid"] == map_id
     points = points[sure & np.isfinite(points).all(axis=1)]
     points = points[_one_per_voxel(points, _VOXEL_M)]
     if len(points) <= _NEIGHBOURS:

@@ -79,5 +79,6 @@ def load_frame_times(folder: Path) -> Array | None:
     return pd.read_parquet(file)["time_ns"].to_numpy() if file.exists() else None
 
 
-def load_samples(folder: Path) -> pd.DataFrame:
-    return pd.read_parquet(folder / "samples.parquet")
+def load_recording(folder: Path) -> Recording:
+    """Without its frame times."""
+    return Recording(pd.read_parquet(folder / "samples.parquet"), load_setup(folder))

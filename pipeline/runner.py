@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pipeline.budget import check_disk, drop_video, gigabytes, video_to_fetch
+from pipeline.budget import check_disk, gigabytes, video_to_fetch
 from pipeline.errors import UserError
 from pipeline.plan import Job, Plan
 from pipeline.store import Info, Store, write_json
@@ -72,8 +72,7 @@ def _run(plan: Plan, step: str, jobs: list[Job]) -> dict[str, str]:
                 info, cause = ({}, repr(future.exception())) if future.exception() else future.result()
                 if cause is None:
                     store.publish(out, step, job.name, job.fingerprint, job.outputs, info)
-                    if step == "frames":
-                        drop_video(plan.settings, plan.sequences[job.name])
+                    plan.settle(job)
                 else:
                     shutil.rmtree(out.root, ignore_errors=True)
                     write_json(store.note(step, job.name, "failed"), {"fingerprint": job.fingerprint, "cause": cause})
@@ -96,6 +95,9 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
                 failures |= _run(plan, step, jobs)
                 computed += len(jobs) if step == asset else 0
                 plan = new_plan()
+            for job in plan.jobs(step).values():
+                if job.name not in failures:
+                    plan.settle(job)
             if failures.keys() - plan.selected.keys():  # not one sequence's fault, so later steps cannot go on
                 break
         if failures:
@@ -103,7 +105,6 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
             some = failures.keys() < plan.selected.keys()
             advice = "\nThe others are done and kept. To go on without a sequence, add it to source.exclude."
             raise UserError(f"{asset} failed:{causes}{advice if some else ''}")
-        plan.finish(asset)
-        for name in plan.jobs("frames") if asset == "frames" else ():
-            drop_video(plan.settings, plan.sequences[name])
+        if asset == "recordings":
+            plan.save_split()
         return Outcome(plan, computed, {name: plan.info(job) for name, job in plan.jobs(asset).items()})

@@ -23,6 +23,8 @@ from pipeline.errors import UserError
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    if path.parts[:1] in (("http:",), ("https:",)):
+        raise ValueError("this must be a file or folder, not a web address. Save it, and give its path")
     return (Path(info.context or ".") / path.expanduser()).resolve()
 
 
@@ -217,6 +219,8 @@ def load_settings(file: str | Path | None = None, overrides: Mapping[str, Any] |
         raise UserError(f"{path}: `source` must be a [source] table, and `file` belongs under [split].")
     kind = str(source.get("kind", "adt" if source.keys() & {"path", "links"} else "simulated"))
     defaults = {"store": f"data/{kind}", "source": {"kind": kind}, "file": path} | _DEFAULTS_BY_SOURCE.get(kind, {})
+    if isinstance(given.get("intersection"), Mapping) and "mesh" in given["intersection"]:
+        defaults["intersection"] = {"method": "mesh"}
     try:
         settings = Settings.model_validate(merge(defaults, given), context=path and path.parent)
     except ValidationError as error:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -30,14 +30,16 @@ def seeded_split(groups: dict[str, str], options: Split) -> dict[str, str]:
     return assignment
 
 
-def stable_split(store: Store, groups: dict[str, str], options: Split) -> dict[str, str]:
-    """The seeded split, or the store's earlier one if sequences have only been removed since."""
-    known = store.read_note("split", digest(options.model_dump()))
-    if groups.items() <= known.get("groups", {}).items():
-        kept = {name: known["splits"][name] for name in groups}
-        if set(kept.values()) == set(SPLITS):
-            return kept
-    return seeded_split(groups, options)
+def stable_split(store: Store, groups: dict[str, str], options: Split, grows: bool) -> dict[str, str]:
+    """The seeded split, but groups stay where the store has them if sequences have only been removed since.
+
+    For a source that `grows` they stay after additions too, so that what was tuned on never becomes test data. A fixed
+    data set is split afresh then, so that a trial on a few sequences does not decide the split of all.
+    """
+    known, fresh = store.read_note("split", digest(options.model_dump())), seeded_split(groups, options)
+    placed = {group: known["splits"][name] for name, group in known.get("groups", {}).items()}
+    kept = {name: placed.get(group, fresh[name]) for name, group in groups.items()}
+    return kept if set(kept.values()) == set(SPLITS) and (grows or set(groups.values()) <= placed.keys()) else fresh
 
 
 def save_split(store: Store, groups: dict[str, str], options: Split, splits: dict[str, str]) -> None:
@@ -52,8 +54,7 @@ def save_split(store: Store, groups: dict[str, str], options: Split, splits: dic
         write_json(store.note("split", "written"), lists)
 
 
-def read_split(file: Path, names: Iterable[str]) -> dict[str, str]:
-    """Sequence -> split, for those of `names` that the split file lists."""
+def _patterns(file: Path) -> dict[str, list[str]]:
     try:
         listed = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
@@ -63,7 +64,18 @@ def read_split(file: Path, names: Iterable[str]) -> dict[str, str]:
         for split, patterns in listed.items()
     ):
         raise UserError(f'{file} must look like {{"train": ["name or pattern"], "val": [...], "test": [...]}}.')
-    assignment = {}
+    return listed
+
+
+def unmatched(file: Path, names: Collection[str]) -> list[str]:
+    """The split file's entries that name no sequence."""
+    patterns = [pattern for listed in _patterns(file).values() for pattern in listed if pattern not in names]
+    return [pattern for pattern in patterns if not any(matches(name, [pattern]) for name in names)]
+
+
+def read_split(file: Path, names: Collection[str]) -> dict[str, str]:
+    """Sequence -> split, for those of `names` that the split file lists."""
+    listed, assignment = _patterns(file), {}
     for name in names:
         found = [split for split, patterns in listed.items() if matches(name, patterns)]
         if len(found) > 1:

@@ -66,9 +66,9 @@ def sweep(settings: Settings, splits: dict[str, str], thresholds_m: list[float])
     ).reset_index()
 
 
-def build(settings: Settings, out: Store, names: list[str]) -> Info:
+def build(settings: Settings, out: Store, names: list[str], rules: str) -> Info:
     target = settings.fixations.mean_duration_s
     assert target
-    info = {"threshold_m": pick_threshold(settings, names, target), "mean_duration_s": target, "sequences": len(names)}
+    info = {"threshold_m": pick_threshold(settings, names, target), "mean_duration_s": target, "sequences": names}
     write_json(out.root / "threshold.json", info)
-    return info
+    return info | {"rules": rules}

@@ -116,6 +116,10 @@ class Video:
         if offset != end:
             raise self._damaged("its last record is not whole")
 
+    @property
+    def has_rgb(self) -> bool:
+        return self._stream in self._provider.get_all_streams() and self._provider.get_num_data(self._stream) > 0
+
     @cached_property
     def times_ns(self) -> Array:
         """`[frames]` capture times, on the device's clock."""
@@ -129,9 +133,9 @@ class Video:
     @cached_property
     def _raw(self) -> Any:
         """The frames as undecoded JPEG. None for other codecs, and where `vrs` has no wheel."""
+        if not self.has_rgb:
+            raise UserError(f"{self.file} has no RGB frames. Choose models that need no video, such as lookahead_gaze.")
         with quiet():
-            if self._stream not in self._provider.get_all_streams() or not self._provider.get_num_data(self._stream):
-                raise self._damaged("it has no RGB frames")
             if not find_spec("pyvrs") or not _is_sideways(self._device):
                 return None
             import pyvrs

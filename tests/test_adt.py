@@ -33,7 +33,7 @@ SAMPLE_POINTS = [
 
 def points_of(folder, method="provided", models=None):
     entry = adt_entry(folder)
-    return gaze_points(source.read(entry).samples, entry, Intersection(method=method), models)
+    return gaze_points(source.read(entry), entry, Intersection(method=method), models)
 
 
 def errors_of(adt, method):

@@ -211,6 +211,8 @@ def test_the_written_split_can_be_reused(paper_run):
         ("[train]\nmodels = ['papre']", "no model papre"),
         ("[train.variants.paper]\nwidht = 3", "widht: unknown key"),
         ("[source]\npath = 'nowhere'", "nowhere is not a folder"),
+        ("[train.variants.lookahaed]", "no model lookahaed"),
+        ("[source]\nlinks = 'https://example.org/a?key=secret'", "^(?!.*secret).*not a web address"),
         ("store = ", "TOML"),
         ("store = '.'", "is not a store, yet holds `report`"),
     ],
@@ -249,3 +251,19 @@ def test_the_definitions_load_without_heavy_libraries():
         "import sys, assets.definitions, assets.status; print({'torch', 'transformers', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).strip() == "set()"
+
+
+def test_excluding_a_test_sequence_retrains_nothing(paper_run):
+    tested = next(name for name, split in plan_of(paper_run).splits.items() if split == "test")
+    assert plan_of(paper_run, source={"exclude": [tested]}).pending("models") == []
+    assert len(plan_of(paper_run, compute={"precision": "float32"}).pending("features")) == 4
+
+
+def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
+    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 14, seconds=1))
+    build(file, ["recordings"])
+    before = plan_of(file).splits
+    write_tables(tmp_path / "tables", 20, seconds=1)
+    assert before.items() < plan_of(file).splits.items()
+    (tmp_path / "tables/person3.csv").unlink()
+    assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from assets.cli import main
+from model.predict import predict
 from pipeline.budget import remaining
 from pipeline.errors import UserError
 from tests.adt_server import SECRET, AdtServer, zipped
@@ -181,3 +182,22 @@ def test_all_of_adt_fits_in_90_gb_in_small_disk_mode(real_data, tmp_path):
     )
     assert 60e9 < remaining(plan, ASSETS).store < 90e9
     assert remaining(plan, TO_WINDOWS).download == pytest.approx(10.8e9, rel=0.02)
+
+
+def test_excluding_or_replacing_a_sequence_redoes_no_other(server, file, adt):
+    options = {"split": {"test": 0.25}, "download": {"keep_video": False}}
+    build(file, TO_FRAMES, **options)
+    first = next(name for name, split in plan_of(file, **options).splits.items() if split == "train")
+    other = {path.name: path.read_bytes() for path in (adt / first).glob("*.[cj]s*")}
+    server.offer(
+        first, "main_groundtruth", zipped(other | {"eyegaze.csv": other["eyegaze.csv"].replace(b",2.", b",3.")})
+    )
+    server.write_links(file.parent / "links.json")
+    assert build(file, TO_WINDOWS, **options)["fixations"] == 1
+    assert list(build(file, TO_FRAMES, source={"exclude": [first]}, **options).values()) == [0, 0, 0, 1, 0]
+
+
+def test_predict_reads_a_downloaded_sequence(server, file, adt, paper_run):
+    build(file, ["recordings"])
+    model, folders = paper_run.parent / "store/models/lookahead_gaze", (adt, file.parent / "store/downloads")
+    pd.testing.assert_frame_equal(*(predict(model, folder / NAMES[0]).forecasts for folder in folders))

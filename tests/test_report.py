@@ -79,6 +79,7 @@ def test_another_model_s_forecasts_become_a_row(tmp_path):
         {
             "sequence": item["sequence"],
             "first_fixation": item["first_fixation"],
+            "time_ns": item["time_ns"],
             "step": step,
             "x": x + 0.5,
             "y": y,
@@ -92,7 +93,11 @@ def test_another_model_s_forecasts_become_a_row(tmp_path):
     build(file, REPORTING, report=external)
     metrics = pd.read_parquet(tmp_path / "store/report/metrics.parquet").set_index("method")
     assert metrics.loc["mine", "euc"] == pytest.approx(0.5, abs=1e-6)
-    for broken, message in ((rows[:-10], "misses forecasts.*for 1 of"), (rows + rows[:1], "more than one")):
+    for broken, message in (
+        (rows[:-10], "misses forecasts.*for 1 of"),
+        (rows + rows[:1], "more than one"),
+        ([rows[0] | {"time_ns": 1}, *rows[1:]], "other settings"),
+    ):
         pd.DataFrame(broken).to_parquet(tmp_path / "mine.parquet")
         with pytest.raises(UserError, match=message):
             build(file, REPORTING, report=external)

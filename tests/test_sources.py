@@ -27,7 +27,7 @@ def read(path, kind="table", intersection=None, **source):
     settings = load_settings(None, given)
     (entry,) = list_sequences(settings).values()
     recording = read_recording(entry, settings.source)
-    return recording, gaze_points(recording.samples, entry, settings.intersection)
+    return recording, gaze_points(recording, entry, settings.intersection)
 
 
 def read_text(tmp_path, text, **source):
@@ -190,3 +190,26 @@ def test_a_scanned_room(own_recording, adt, tmp_path):
     truth = pd.read_csv(adt / NAMES[0] / "true_hits.csv")[1:].query("object == 'RoomShell'")
     np.testing.assert_allclose(points.loc[truth.index, XYZ], truth[XYZ], atol=1e-3)
     assert len(truth) >= 5
+
+
+def test_a_scan_is_in_the_table_s_own_axes_and_unit(tmp_path):
+    import trimesh
+
+    trimesh.creation.box((400, 80, 400)).apply_translation([0, 40, 0]).export(tmp_path / "table.ply")
+    table = pd.DataFrame({"time_s": [0, 0.1]} | dict(zip([*HEAD, *TURN], [0, 160, 0, 0, 0, 0, 1], strict=True)))
+    table.assign(gaze_dx=0, gaze_dy=-0.6, gaze_dz=0.8).to_csv(tmp_path / "one.csv")
+    scan = {"mesh": tmp_path / "table.ply"}
+    recording, points = read(tmp_path / "one.csv", intersection=scan, convention="unity", length_unit="cm")
+    np.testing.assert_allclose((points[XYZ] * recording.setup.to_source).iloc[0], [0, 80, 320 / 3], atol=1e-3)
+
+
+def test_points_of_another_map_are_not_hit(own_recording):
+    expected = read(own_recording, "aria")[1][:200]
+    poses, cloud = (own_recording / "slam" / name for name in ("closed_loop_trajectory.csv", "semidense_points.csv.gz"))
+    table = pd.read_csv(poses)
+    table.assign(graph_uid=table["graph_uid"].where(table.index < 200, "other")).to_csv(poses)
+    table = pd.read_csv(cloud).query("dist_std <= 0.01")
+    pd.concat([table, table.assign(graph_uid="other", py_world=table["py_world"] + 0.5)]).to_csv(cloud)
+    points = read(own_recording, "aria")[1]
+    pd.testing.assert_frame_equal(points[:200], expected)
+    assert not points["valid"][200:].any()

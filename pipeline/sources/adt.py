@@ -8,7 +8,7 @@ from pipeline.errors import UserError
 from pipeline.geometry import SECOND
 from pipeline.recording import Recording
 from pipeline.sources.catalog import Entry
-from pipeline.sources.mps import align, read_gaze, read_trajectory
+from pipeline.sources.mps import Gaze, Trajectory, align, read_gaze, read_trajectory
 from pipeline.video import Video
 
 
@@ -21,21 +21,22 @@ def read_json(file: Path) -> dict[str, Any]:
         raise UserError(f"{file} is damaged or cut short. Download the ground truth again.") from None
 
 
+def _check_ends(folder: Path, gaze: Gaze, trajectory: Trajectory) -> None:
+    """A file cut at the end of a line parses well. But gaze covers the ground truth, and a distance needs a pose."""
+    mend = "it is cut short. Download it again, or use source.links, which verifies checksums."
+    if gaze.time_ns[-1] < trajectory.time_ns[-1] - SECOND:
+        raise UserError(f"{folder / 'eyegaze.csv'} ends over a second before the poses do: {mend}")
+    if not trajectory.notes and (gaze.time_ns[gaze.distances > 0] > trajectory.time_ns[-1] + SECOND).any():
+        raise UserError(f"{folder / 'aria_trajectory.csv'} ends over a second before the gaze does: {mend}")
+
+
 def read(entry: Entry) -> Recording:
     is_old = (entry.path / "gt-metadata.json").exists()
     if is_old or "subtours" in (metadata := read_json(entry.path / "metadata.json")):
         raise UserError(f"{entry.path} is ADT 1.x, with a folder for each device. Download version 2.0.")
-    gaze_file, pose_file = entry.path / "eyegaze.csv", entry.path / "aria_trajectory.csv"
-    gaze, trajectory = read_gaze(gaze_file), read_trajectory(pose_file)
-
-    # A file cut at the end of a line parses well. But gaze covers the ground truth, and a distance needs a pose.
-    if gaze.time_ns[-1] < trajectory.time_ns[-1] - SECOND:
-        raise UserError(f"{gaze_file} ends over a second before the poses do: it is cut short. Download it again.")
-    if not trajectory.notes and (gaze.time_ns[gaze.distances > 0] > trajectory.time_ns[-1] + SECOND).any():
-        raise UserError(f"{pose_file} ends over a second before the gaze does: it is cut short. Download it again.")
-
+    gaze, trajectory = read_gaze(entry.path / "eyegaze.csv"), read_trajectory(entry.path / "aria_trajectory.csv")
+    if entry.downloads is None:  # a download has its checksum
+        _check_ends(entry.path, gaze, trajectory)
     assert entry.calibration
-    video = Video(entry.calibration)
-    return align(
-        gaze, trajectory, video.rig(), video if entry.downloads is None else None, {"scene": str(metadata.get("scene"))}
-    )
+    video, notes = Video(entry.calibration), {"scene": str(metadata.get("scene"))}
+    return align(gaze, trajectory, video.rig(), video if entry.calibration == entry.video else None, notes)

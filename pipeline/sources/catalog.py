@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.links import sequence_links
+from pipeline.links import VIDEO, sequence_links
 from pipeline.settings import AdtSource, AriaSource, CafeSource, Settings, SimulatedSource, TableSource
-from pipeline.store import Store, signature
+from pipeline.store import Store, signature, write_json
 
 ADT_FILES = ["eyegaze.csv", "aria_trajectory.csv", "metadata.json"]
 ADT_FILES += ["instances.json", "scene_objects.csv", "3d_bounding_box.csv"]
@@ -33,8 +33,11 @@ class Entry:
     video: Path | None = None
     calibration: Path | None = None  # a VRS, or the start of one
     cloud: Path | None = None
-    has_objects: bool = False
     downloads: dict[str, tuple[str, int]] | None = None  # group -> (SHA-1, bytes), if it comes from a links file
+
+    @property
+    def has_objects(self) -> bool:
+        return all((self.path / name).is_file() for name in ADT_FILES[3:])
 
     def identity(self) -> object:
         """What stands for the sequence's content in a fingerprint."""
@@ -76,9 +79,13 @@ def _person(name: str, pattern: re.Pattern[str] | None) -> str:
 
 
 def adt_entry(folder: Path) -> Entry:
+    """As Meta's downloader leaves a sequence, or as a store's `downloads/` has it, whose video may be dropped."""
     video, cloud = folder / "video.vrs", mps_slam_file(folder / "mps", *_CLOUDS)
-    files = [folder / name for name in ADT_FILES]
-    return Entry(folder.name, folder, _event(folder.name), files, video, video, cloud, has_objects=True)
+    if (path := folder / "groundtruth").is_dir():
+        videos = _first([video]), _first([video, folder / "calibration.head"]) or video
+    else:
+        path, videos = folder, (video, video)
+    return Entry(folder.name, path, _event(folder.name), [path / name for name in ADT_FILES], *videos, cloud)
 
 
 def cafe_entry(folder: Path) -> Entry:
@@ -113,7 +120,7 @@ def _is_mps(path: Path) -> bool:
 
 def _is_adt(folder: Path) -> bool:
     """Half-downloaded sequences count, so that they are reported and not passed over."""
-    names = [*ADT_FILES[:2], "video.vrs", ".download_status.json", "gt-metadata.json"]
+    names = [*ADT_FILES[:2], "video.vrs", "groundtruth", ".download_status.json", "gt-metadata.json"]
     return any((folder / name).exists() for name in names) or (folder.is_dir() and "_release_" in folder.name)
 
 
@@ -121,7 +128,7 @@ def kind_of(recording: Path) -> str:
     """The source that reads one recording."""
     if recording.is_file() and recording.suffix.lower() in (".vrs", *TABLE_SUFFIXES):
         return "aria" if recording.suffix.lower() == ".vrs" else "table"
-    if (recording / "aria_trajectory.csv").exists():
+    if (recording / "aria_trajectory.csv").exists() or (recording / "groundtruth").is_dir():
         return "adt"
     if (recording / "Head.csv").exists():
         return "cafe"
@@ -139,7 +146,7 @@ def _find(settings: Settings) -> list[Entry]:
             folders = [store.simulated(f"Simulated_room_seq{number:03}_M0000") for number in range(source.count)]
             cloud = Path("mps/slam") / _CLOUDS[0]
             return [
-                Entry(path.name, path, path.name, [], path / "video.vrs", path / "video.vrs", path / cloud, True)
+                Entry(path.name, path, path.name, [], path / "video.vrs", path / "video.vrs", path / cloud)
                 for path in folders
             ]
         case AdtSource(links=Path() as file):
@@ -147,10 +154,10 @@ def _find(settings: Settings) -> list[Entry]:
             for name, links in sorted(sequence_links(file).items()):
                 downloads = {group: (link.sha1sum, link.file_size_bytes) for group, link in links.items()}
                 videos = store.video(name), store.video_head(name)
-                entries.append(Entry(name, store.groundtruth(name), _event(name), [], *videos, None, True, downloads))
+                entries.append(Entry(name, store.groundtruth(name), _event(name), [], *videos, None, downloads))
             return entries
         case AdtSource(path=Path() as path):
-            folders = [folder for folder in _children(path) if _is_adt(folder)]
+            folders = [folder for folder in _children(path) if _is_adt(folder) and folder.name != "groundtruth"]
             return [adt_entry(folder) for folder in folders or filter(_is_adt, [path])]
         case CafeSource():
             _children(source.path)
@@ -184,3 +191,11 @@ def list_sequences(settings: Settings) -> dict[str, Entry]:
     if not entries:
         raise UserError(f"{where} holds no {source.kind} recording. Check source.kind and source.path.")
     return entries
+
+
+def drop_video(settings: Settings, entry: Entry) -> None:
+    """In small-disk mode, delete the store's own copy of a video. A user's file is never one of those."""
+    store = Store(settings.store)
+    if entry.downloads and not settings.download.keep_video and store.video(entry.name).exists():
+        write_json(store.note("video", entry.name, "dropped"), {"checksum": entry.download(VIDEO)[0]})
+        store.video(entry.name).unlink()

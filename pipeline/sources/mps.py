@@ -81,7 +81,7 @@ def read_trajectory(file: Path) -> Trajectory:
         raise UserError(f"{file}: a row has an empty cell or a quaternion that is no rotation. Download it again.")
     graphs = pd.Series(columns["graph_uid"]).value_counts()  # poses of different maps share no world
     kept = columns["graph_uid"] == graphs.index[0]
-    notes = {"maps": f"the largest of {len(graphs)} maps is used"} if len(graphs) > 1 else {}
+    notes = {"maps": f"the largest of {len(graphs)} is used", "map": graphs.index[0]} if len(graphs) > 1 else {}
     return Trajectory(time_ns[kept], poses[kept], unit(-gravity[kept][0]), notes)
 
 
@@ -102,4 +102,4 @@ def align(gaze: Gaze, trajectory: Trajectory, rig: Rig, video: Video | None, not
     if video:
         video.check_whole()
     setup = Setup(trajectory.up.tolist(), rate_of(gaze.time_ns), rig.camera, notes=trajectory.notes | notes)
-    return Recording(samples, setup, video.times_ns if video else None)
+    return Recording(samples, setup, video.times_ns if video and video.has_rgb else None)
