@@ -108,7 +108,7 @@ def downloaded_experiment(adt, encoder, tmp_path):
         yield lambda name, **more: write_settings(
             tmp_path / name,
             source={"links": server.write_links(tmp_path / "links.json")},
-            download={"keep_video": False, "connections": 2},
+            download={"keep_video": False, "connections": 2, "refetch_video": True},
             features={"encoder": encoder},
             train={"models": ["paper", "lookahead"], "epochs": 2, "variants": {"paper": SMALL_PAPER}},
             **more,
@@ -119,28 +119,21 @@ def downloaded_experiment(adt, encoder, tmp_path):
 def test_twenty_kills_change_no_result(downloaded_experiment):
     alone, killed = downloaded_experiment("a"), downloaded_experiment("b")
     build(alone)
-    store, random, hit = killed.parent / "store", np.random.default_rng(0), []
+    store, random = killed.parent / "store", np.random.default_rng(0)
 
-    def busy_with(step):
-        return any(store.glob(f".staging/*/{step}"))
-
-    # A kill comes a seeded moment after a stage starts a unit. The stage then loses an output, so that every kill
-    # meets work in progress.
-    folders = ["downloads", "recordings", "gaze_points", "fixations", "frames", "features", "models", "predictions"]
-    for folder in [*np.repeat(folders, 2), "downloads", "frames", "models", "predictions"]:
-        step = {"downloads": "groundtruth"}.get(folder, folder)
-        for receipt in sorted(store.glob(f".state/{step}/*.done.json"))[:1]:
-            receipt.unlink()
+    # Each kill comes a seeded moment after its stage has started on a unit. A receipt is taken away first, so that the
+    # stage has work to do however far the last run came.
+    folders = {"groundtruth": "downloads", "windows": "..", "eval_report": "report"}
+    for step in np.repeat(["groundtruth", *ASSETS], 2):
+        for receipt in [*sorted(store.glob(f".state/{step}/*.done.json"))[:1], *store.glob(".state/eval_report/*")]:
+            receipt.unlink(missing_ok=True)
         with Store(store).locked():  # clears the last kill's scratch folders
             pass
-        killed.write_text(
-            killed.read_text().replace('"connections" = 2}', '"connections" = 2, "refetch_video" = true}')
-        )
-        run = start(killed)
-        wait_for(lambda: busy_with(folder) or run.poll() is not None)  # noqa: B023
-        time.sleep(random.exponential(1.5 if folder in ("features", "models") else 0.15))
-        hit.append(run.poll() is None and kill(run))
-    assert all(hit) and len(hit) == 20
+        run, sign = start(killed), f".staging/*/{folders.get(step, step)}"
+        wait_for(lambda sign=sign: any(store.glob(sign)))
+        time.sleep(random.uniform(0, {"features": 6, "models": 4}.get(step, 0.6)))
+        assert run.poll() is None, step
+        kill(run)
     assert start(killed).wait() == 0
     assert_same_results(alone.parent / "store", store)
 
