@@ -23,7 +23,7 @@ bench: install
 	$(BIN)/python -m benchmarks.stages
 
 ui: install
-	. ./env.sh && dagster dev --host 127.0.0.1 --module-name assets.definitions
+	. ./env.sh && dagster-webserver --host 127.0.0.1
 
 install: .venv/installed
 
