@@ -104,7 +104,7 @@ def metrics(scratch: Path) -> Iterator[Row]:
 def chain(scratch: Path) -> Iterator[Row]:
     from benchmarks.chain import compare
 
-    for seconds in (6, 16):
+    for seconds in (4, 9):
         yield from compare(scratch / str(seconds), seconds)
 
 

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from multiprocessing.util import Finalize
 from typing import Any
 
 from pipeline.errors import UserError
@@ -43,6 +44,11 @@ def _die_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _close_idle() -> None:
+    while _idle:
+        _idle.pop().shutdown()
+
+
 def _call(function: str, arguments: dict[str, Any]) -> tuple[Any, str | None]:
     module, name = function.split(":")
     try:
@@ -72,6 +78,8 @@ def isolated(function: str, arguments: dict[str, Any], unwanted: Callable[[], bo
         pool = _idle.pop()
     except IndexError:
         pool = ProcessPoolExecutor(1, initializer=_die_with, initargs=(os.getpid(),), env=_ENVIRONMENT)
+        # A process that multiprocessing started, as Dagster's UI does for a run, waits for its children when it ends.
+        Finalize(None, _close_idle, exitpriority=100)
     try:
         future = pool.submit(_call, function, arguments)
         while not wait([future], timeout=0.2).done:

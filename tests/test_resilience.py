@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -68,6 +69,15 @@ def test_a_segmentation_fault_costs_one_sequence(tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"failed:\n  person2: its worker process died.*SIGSEGV.*\nThe others"):
         materialize(lambda: Plan(settings), "recordings", [])
     assert [job.name for job in Plan(settings).pending("recordings")] == ["person2"]
+
+
+def test_a_run_in_a_child_process_ends(tmp_path):
+    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 2))
+    child = multiprocessing.get_context("spawn").Process(target=build, args=(file, ["recordings"]))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_an_old_folder_survives_a_replacement_cut_short(tmp_path, monkeypatch):
