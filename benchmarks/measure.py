@@ -15,6 +15,7 @@ import psutil
 from evaluation.plan import Experiment
 from pipeline.runner import materialize
 from pipeline.settings import Settings, SimulatedSource, load_settings
+from pipeline.workers import close_idle
 
 
 @dataclass
@@ -64,6 +65,7 @@ def adt_settings(sequences: Path, store: Path, **more: Any) -> Settings:
 def simulate(folder: Path, count: int, **options: Any) -> list[Path]:
     settings = load_settings(None, {"store": folder, "source": SimulatedSource(count=count, **options).model_dump()})
     build(settings, "recordings")
+    close_idle()  # so that their memory is not counted
     return sorted((folder / "simulated").iterdir())
 
 

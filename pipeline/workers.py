@@ -44,7 +44,7 @@ def _die_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _close_idle() -> None:
+def close_idle() -> None:
     while _idle:
         _idle.pop().shutdown()
 
@@ -79,7 +79,7 @@ def isolated(function: str, arguments: dict[str, Any], unwanted: Callable[[], bo
     except IndexError:
         pool = ProcessPoolExecutor(1, initializer=_die_with, initargs=(os.getpid(),), env=_ENVIRONMENT)
         # A process that multiprocessing started, as Dagster's UI does for a run, waits for its children when it ends.
-        Finalize(None, _close_idle, exitpriority=100)
+        Finalize(None, close_idle, exitpriority=100)
     try:
         future = pool.submit(_call, function, arguments)
         while not wait([future], timeout=0.2).done:
