@@ -166,7 +166,7 @@ class Plan:
     def state(self, job: Job) -> State:
         receipt = self.store.receipt(job.step, job.name)
         current = receipt is not None and receipt.fingerprint == job.fingerprint
-        if current and self.store.whole(job.step, job.name):
+        if receipt and current and self.store.holds(receipt):
             return "done"
         if self.store.read_note(job.step, job.name, "failed").get("fingerprint") == job.fingerprint:
             return "failed"

@@ -7,9 +7,10 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from pipeline.errors import UserError
@@ -28,7 +29,12 @@ def digest(*parts: object) -> str:
 
 def signature(files: Iterable[Path | None]) -> list[tuple[str, int, int]]:
     """What stands for the user's files in a fingerprint: name, size and change time of those that exist."""
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file and file.is_file()]
+    found = []
+    for file in filter(None, files):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if S_ISREG((status := file.stat()).st_mode):
+                found.append((file.name, status.st_size, status.st_mtime_ns))
+    return found
 
 
 def size_of(path: Path) -> int:
@@ -122,7 +128,7 @@ class Store:
         return self.root / "downloads" / ".partial" / f"{name}.{checksum}"
 
     def note(self, step: str, name: str, kind: str = "done") -> Path:
-        return self.root / ".state" / step / f"{name}.{kind}.json"
+        return self.root.joinpath(".state", step, f"{name}.{kind}.json")
 
     def read_note(self, step: str, name: str, kind: str = "done") -> Info:
         try:
@@ -134,12 +140,13 @@ class Store:
         note = self.read_note(step, name)
         return Receipt(**note) if note else None
 
+    def holds(self, receipt: Receipt) -> bool:
+        """Does every output still have the size that it was published with?"""
+        return all(size_of(self.root / path) == size for path, size in receipt.sizes.items())
+
     def whole(self, step: str, name: str) -> Receipt | None:
-        """The receipt, if every output still has the size that it was published with."""
         receipt = self.receipt(step, name)
-        if receipt and all(size_of(self.root / path) == size for path, size in receipt.sizes.items()):
-            return receipt
-        return None
+        return receipt if receipt and self.holds(receipt) else None
 
     def new_stage(self) -> "Store":
         """An empty scratch store on the same disk, to build outputs in."""
