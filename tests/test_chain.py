@@ -267,3 +267,15 @@ def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
     assert before.items() < plan_of(file).splits.items()
     (tmp_path / "tables/person3.csv").unlink()
     assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]
+
+
+def test_bfloat16_gives_nearly_the_same_features_and_forecasts(copied, paper_run):
+    """Processors without bfloat16 instructions emulate it, so this path runs anywhere."""
+    build(copied, ASSETS[:-1], compute={"precision": "bfloat16"}, train={"models": ["paper", "lookahead"]})
+    stores = [plan_of(file).store for file in (paper_run, copied)]
+    exact, rounded = (
+        torch.tensor(zarr.open(store.features(NAMES[0]), mode="r")["patches"][:]).float() for store in stores
+    )
+    assert not torch.equal(exact, rounded) and torch.cosine_similarity(exact, rounded, dim=2).mean() > 0.999
+    exact, rounded = (pd.read_parquet(store.predictions("paper"))[["x", "y", "z"]] for store in stores)
+    np.testing.assert_allclose(rounded, exact, atol=0.02)
