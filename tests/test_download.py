@@ -56,7 +56,8 @@ def test_one_command_from_links_to_report_through_every_fault(server, file, pape
 
 def test_a_server_that_ignores_ranges(server, file, adt):
     server.faults, server.honours_ranges = ["drop", None, "drop"], False
-    build(file, TO_FRAMES)
+    assert main(["run", str(file)]) == 0
+    assert (file.parent / "store/report/index.html").exists()
     assert plan_of(file).store.video(NAMES[0]).read_bytes() == (adt / NAMES[0] / "video.vrs").read_bytes()
 
 
