@@ -68,8 +68,8 @@ def _plain(settings: Settings, scratch: Path) -> tuple[dict[str, Cost], float]:
             import torch
 
             from model.checkpoint import Model, load_model, new_network
+            from model.examples import Examples, mean_error
             from model.forecast import forecast
-            from model.training import Examples, mean_error
 
             card = load_model(plan.store.model("paper")).card
             torch.manual_seed(card.seed)

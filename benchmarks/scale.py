@@ -49,7 +49,8 @@ def cache(scratch: Path) -> None:
     settings = adt_settings(repeat(made, scratch / "many", count), scratch / "store")
     build(settings, *TO_WINDOWS)
     first, *others = (Store(settings.store).features(name) for name in Experiment(settings).sequences)
-    group = create_cache(first, np.ones(fixations, np.uint64), 768)
+    group = create_cache(first, fixations, 768)
+    group["frame_id"][:] = 1
     group["global"][:], group["patches"][:] = (
         np.random.default_rng(0).random(group[a].shape, np.float32) for a in ("global", "patches")
     )

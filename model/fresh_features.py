@@ -9,7 +9,6 @@ from torch import Tensor
 
 from pipeline.encoder import Encoder
 from pipeline.geometry import Array
-from pipeline.streams import chunks
 
 
 @dataclass(eq=False)
@@ -28,9 +27,9 @@ class FreshFeatures:
     def _read(self, index: Array, part: int) -> Tensor:
         frames = [self.frames[fixation] for fixation in index.ravel().tolist()]
         new = [frame for frame in dict.fromkeys(frames) if frame.features is None]
-        for rows in chunks(len(new), self.encoder.batch):
-            encoded = self.encoder(np.stack([frame.pixels() for frame in new[rows]]))
-            for frame, whole, patches in zip(new[rows], *encoded, strict=True):
+        if new:
+            encoded = self.encoder(np.stack([frame.pixels() for frame in new]))
+            for frame, whole, patches in zip(new, *encoded, strict=True):
                 frame.features = whole, patches
         stacked = np.stack([frame.features[part] for frame in frames if frame.features])
         return torch.from_numpy(stacked.reshape(*index.shape, *stacked.shape[1:]))

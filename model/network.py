@@ -1,6 +1,7 @@
 """What training and forecasting ask of every network."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class Network(nn.Module):
     samples = 0  # how many raw gaze samples it reads
     max_gradient_norm: float | None = None
     betas = (0.9, 0.999)  # of AdamW
-    piece: int | None = None  # on a processor, sum a batch's gradient over pieces that fit its cache
+    piece: int | None = None  # on a processor, each core takes this many windows of a batch at a time
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
 
     def prepare(self, truths: Iterable[Tensor]) -> None:
@@ -48,13 +49,17 @@ class Network(nn.Module):
         return 1.0
 
 
+dropout_generator = ContextVar[torch.Generator | None]("dropout_generator", default=None)  # a thread's own, if any
+
+
 class Dropout(nn.Dropout):
     """Dropout that draws four elements from each random number: on a processor, the draws are most of its cost."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or self.p == 0 or input.device.type != "cpu":
             return super().forward(input)
-        words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64)
+        words.random_(-(2**63), None, generator=dropout_generator.get())
         kept = words.view(torch.int16)[: input.numel()].view(input.shape) >= round(self.p * 2**16) - 2**15
         return input * kept.to(input.dtype).mul_(1 / (1 - self.p))
 

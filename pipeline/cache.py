@@ -14,10 +14,10 @@ PATCHES = 256
 _ROWS = 8  # fixations in a chunk
 
 
-def create_cache(folder: Path, frame_ids: Array, width: int) -> Any:
-    """An empty cache. Chunks are uncompressed (float16 features barely compress), so one row can be read alone."""
-    group, count = zarr.open_group(folder, mode="w"), len(frame_ids)
-    group.create_array("frame_id", data=frame_ids, config={"write_empty_chunks": True})
+def create_cache(folder: Path, count: int, width: int) -> Any:
+    """Its empty arrays by name. Chunks are uncompressed (float16 barely compresses), so one row can be read alone."""
+    group = zarr.open_group(folder, mode="w")
+    group.create_array("frame_id", shape=(count,), dtype="u8")
     for name, shape, rows in (("global", (width,), 1024), ("patches", (PATCHES, width), _ROWS)):
         group.create_array(
             name,
@@ -28,7 +28,7 @@ def create_cache(folder: Path, frame_ids: Array, width: int) -> Any:
             compressors=None,
             chunk_key_encoding={"name": "default", "separator": "."},
         )
-    return group
+    return {name: array.with_config({"write_empty_chunks": True}) for name, array in group.arrays()}
 
 
 class Rows:

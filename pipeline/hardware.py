@@ -13,6 +13,7 @@ from pipeline.workers import cores
 class Hardware:
     device: torch.device
     bfloat16: bool
+    int8: bool = False  # for the encoder, in place of either float
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
@@ -33,7 +34,12 @@ def choose_hardware(options: Compute) -> Hardware:
     )
     if not present[device.type]:
         raise UserError(f'compute.device is {options.device}, but torch finds none. Set it to "auto".')
-    return Hardware(device, _has_bfloat16(device) if options.precision == "auto" else options.precision == "bfloat16")
+    if options.precision in ("float32", "bfloat16"):
+        return Hardware(device, options.precision == "bfloat16")
+    on_processor, bfloat16 = device.type == "cpu", _has_bfloat16(device)
+    if options.precision == "int8" and not on_processor:
+        raise UserError(f'compute.precision "int8" is for processors, not {device}. Remove it, or set device = "cpu".')
+    return Hardware(device, bfloat16, int8=options.precision == "int8" or (on_processor and not bfloat16))
 
 
 def take_hardware(options: Compute) -> Hardware:

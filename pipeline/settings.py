@@ -156,7 +156,7 @@ class Compute(Section):
     workers: PositiveInt | None = None
     threads: PositiveInt | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
     scheduler: str | None = None
 
 

@@ -11,6 +11,8 @@ from pipeline.settings import SimulatedSource
 from pipeline.simulator.write import write_models, write_sequence
 from tests.helpers import NAMES, ROOT, SMALL_PAPER, write_settings
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # tests load ONNX Runtime themselves too
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment():

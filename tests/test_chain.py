@@ -15,7 +15,7 @@ import zarr
 
 from assets.cli import main
 from assets.run import run
-from model import training
+from model import fit, training
 from model.batches import CachedFeatures
 from model.checkpoint import load_model
 from pipeline.cache import Rows
@@ -127,7 +127,7 @@ def test_training_resumes_mid_epoch_to_the_same_weights(copied, tmp_path, monkey
         training.build(plan.settings, Store(tmp_path / folder), **job.arguments)
         return load_model(Store(tmp_path / folder).model(name) / "runs" / job.arguments["run"]).network.state_dict()
 
-    monkeypatch.setattr(training, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(fit, "CHECKPOINT_EVERY_S", 0)
     unbroken, total = train("a", None), len(steps)
     with pytest.raises(KeyboardInterrupt):
         train("b", total + total // 2 + 1)

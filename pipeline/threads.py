@@ -1,0 +1,41 @@
+"""Spread whole pieces of torch work over the cores, in place of splitting every operation among them."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+R = TypeVar("R")
+_here = threading.local()
+
+
+@contextmanager
+def one_core_each() -> Iterator[None]:
+    """Within the block, torch's threads serve `spread`, and each operation runs on one.
+
+    No thread then waits for the others after every operation, and results do not depend on the number of cores.
+    """
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)  # threads that start from now on take it over
+    try:
+        with ThreadPoolExecutor(count) as pool:
+            _here.pool, _here.count = pool, count
+            yield
+    finally:
+        _here.count = 1
+        torch.set_num_threads(count)
+
+
+def width() -> int:
+    """How many items `spread` would work on at once: 1 outside `one_core_each`, and inside another item."""
+    return getattr(_here, "count", 1)
+
+
+def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """As `map`. A lone item stays in this thread, where it may spread work of its own."""
+    items = list(items)
+    return _here.pool.map(function, items) if width() > 1 and len(items) > 1 else map(function, items)
