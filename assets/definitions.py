@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -118,9 +119,10 @@ def _asset(name: str, stage: Stage) -> dg.AssetsDefinition:
     def stage_asset(context: dg.AssetExecutionContext, settings: SettingsFile) -> Iterator[dg.MaterializeResult[None]]:
         selection = [key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys]
         try:
-            loaded = settings.load()
+            roster = settings.roster()
+            new_plan = partial(Experiment, roster.settings, selection, roster)
             # Asking for the report alone is asking to see it made again.
-            outcome = materialize(lambda: Experiment(loaded, selection), name, selection, selection == ["eval_report"])
+            outcome = materialize(new_plan, name, selection, force=selection == ["eval_report"])
         except UserError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
         _announce(name, outcome)

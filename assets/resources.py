@@ -3,9 +3,10 @@
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from pipeline.settings import Settings, load_settings
+from pipeline.roster import Roster
+from pipeline.settings import load_settings
 
 
 class SettingsFile(dg.ConfigurableResource[None]):
@@ -13,6 +14,9 @@ class SettingsFile(dg.ConfigurableResource[None]):
     overrides: dict[str, Any] = Field(
         default={}, description="Settings laid over the file's, nested as they are: {fixations: {threshold_m: 0.1}}"
     )
+    _roster: Roster | None = PrivateAttr(None)
 
-    def load(self) -> Settings:
-        return load_settings(self.file, self.overrides)
+    def roster(self) -> Roster:
+        """With the settings. Both are read once in a run, so a file that is edited meanwhile does not split it."""
+        self._roster = self._roster or Roster(load_settings(self.file, self.overrides))
+        return self._roster

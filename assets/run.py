@@ -10,6 +10,7 @@ from assets.definitions import ASSETS, STAGES
 from assets.resources import SettingsFile
 from evaluation.plan import Experiment
 from pipeline.errors import UserError
+from pipeline.settings import load_settings
 
 
 def _selected(selection: str) -> dg.AssetSelection:
@@ -29,8 +30,7 @@ def _selected(selection: str) -> dg.AssetSelection:
 def run(file: str | Path | None = None, select: str = "*eval_report", overrides: dict[str, Any] | None = None) -> None:
     """Raises `UserError` if a stage fails. With `DAGSTER_HOME` set, the run also shows in Dagster's UI."""
     resource = SettingsFile(file=str(Path(file).resolve()) if file else "", overrides=overrides or {})
-    settings, selection = resource.load(), _selected(select)
-    plan = Experiment(settings)
+    plan, selection = Experiment(load_settings(file, overrides)), _selected(select)
     plan.specs  # noqa: B018 - a mistyped source or model is reported before any work, and before a store is made
     with plan.store.locked():
         result = dg.materialize(

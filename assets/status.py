@@ -7,7 +7,7 @@ from typing import get_args
 from assets.text import plain
 from evaluation.plan import Experiment
 from pipeline.budget import gigabytes, remaining
-from pipeline.plan import State
+from pipeline.jobs import State
 from pipeline.settings import Settings
 
 
@@ -41,7 +41,7 @@ def thresholds(settings: Settings, thresholds_m: list[float]) -> str:
 
     plan = Experiment(settings)
     plan.require("thresholds", ("recordings", "gaze_points"), "gaze_points")
-    splits = {name: plan.splits[name] for name in plan.sequences}
+    splits = {name: plan.roster.splits[name] for name in plan.sequences}
     target = settings.fixations.mean_duration_s or 0.14
     picked = pick_threshold(settings, [name for name in splits if splits[name] == "train"], target)
     table = plain(sweep(settings, splits, sorted({*thresholds_m, picked})).to_dict("records"))

@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from evaluation.plan import Experiment
+from pipeline.roster import Roster
 from pipeline.runner import materialize
 from pipeline.settings import Settings, SimulatedSource, load_settings
 from pipeline.workers import close_idle
@@ -54,8 +56,9 @@ def cost_of(work: Callable[..., Any], *arguments: Any) -> Cost:
 
 
 def build(settings: Settings, *assets: str) -> None:
+    new_plan = partial(Experiment, settings, assets, Roster(settings))
     for asset in assets:
-        materialize(lambda: Experiment(settings, assets), asset, assets)
+        materialize(new_plan, asset, assets)
 
 
 def adt_settings(sequences: Path, store: Path, **more: Any) -> Settings:

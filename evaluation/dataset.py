@@ -19,7 +19,7 @@ class WindowDataset(Dataset[dict[str, Any]]):
 
     def __init__(self, settings: str | Path | None, split: str, features: bool = False) -> None:
         plan = Experiment(load_settings(settings), ["features" if features else "models"])
-        if features and not plan.has_video:
+        if features and not plan.roster.has_video:
             raise UserError("WindowDataset: these recordings have no video, so no features. Pass features=False.")
         plan.require("WindowDataset", ("recordings", "fixations", "windows"), "windows")
         plan.require("WindowDataset", ("frames", "features") if features else (), "features")

@@ -8,7 +8,9 @@ from typing import ClassVar
 
 from model.specs import NAMED, Spec, chosen_specs
 from pipeline.errors import UserError
-from pipeline.plan import Job, Plan, Step
+from pipeline.jobs import Job, Step
+from pipeline.plan import Plan
+from pipeline.roster import Roster
 from pipeline.settings import Settings
 from pipeline.store import digest, replacing, signature
 
@@ -32,14 +34,16 @@ class Experiment(Plan):
         "eval_report": Step("eval_report", "evaluation.report.page:build", (*_WINDOWS, "models", "predictions")),
     }
 
-    def __init__(self, settings: Settings, selection: Collection[str] = ("models",)) -> None:
+    def __init__(
+        self, settings: Settings, selection: Collection[str] = ("models",), roster: Roster | None = None
+    ) -> None:
         """A `selection` that stops short of the models gets frames and features whether or not a model needs them."""
-        super().__init__(settings)
+        super().__init__(settings, roster)
         self._images_asked_for = not {"models", "predictions", "eval_report"} & set(selection)
 
     @cached_property
     def specs(self) -> dict[str, Spec]:
-        specs = chosen_specs(self.settings, self.has_video)
+        specs = chosen_specs(self.settings, self.roster.has_video)
         names = [*HEURISTICS, ZERO_SHOT, *(NAMED | specs), *self.settings.report.external]
         folded = [name.lower() for name in names]  # some disks ignore letter case
         if clashes := [name for name in names if folded.count(name.lower()) > 1]:
@@ -48,19 +52,19 @@ class Experiment(Plan):
 
     @property
     def zero_shot(self) -> bool:
-        return self.has_video and self.settings.report.tppgaze_checkpoint is not None
+        return self.roster.has_video and self.settings.report.tppgaze_checkpoint is not None
 
     @property
     def with_video(self) -> bool:
         needed = self.zero_shot or any(spec.vision != "none" for spec in self.specs.values())
-        return self.has_video and (self._images_asked_for or needed)
+        return self.roster.has_video and (self._images_asked_for or needed)
 
     def needs_object_models(self) -> bool:
         return super().needs_object_models() or self.zero_shot
 
     def videos_read_by(self, jobs: list[Job]) -> list[str]:
         if any(job.step == "predictions" and job.name == ZERO_SHOT for job in jobs):
-            return [name for name in self.sequences if self.splits[name] == self.settings.report.split]
+            return [name for name in self.sequences if self.roster.splits[name] == self.settings.report.split]
         return super().videos_read_by(jobs)
 
     def runs(self, name: str) -> dict[int, Job]:
@@ -78,7 +82,7 @@ class Experiment(Plan):
                         shutil.copy2(file, scratch)
 
     def _models(self) -> list[Job]:
-        learned_from = {name: self.splits[name] for name in self.sequences if self.splits[name] != "test"}
+        learned_from = {name: self.roster.splits[name] for name in self.sequences if self.roster.splits[name] != "test"}
         fixations, features = (
             [self.jobs(step)[n].fingerprint for n in learned_from if n in self.jobs(step)]
             for step in ("fixations", "features")
@@ -108,7 +112,7 @@ class Experiment(Plan):
             runs = self.runs(name).values()
             methods[name] = [job.fingerprint for job in runs], {"folders": [job.outputs[0] for job in runs]}
         if self.zero_shot:
-            entries = {n: entry for n, entry in self.sequences.items() if self.splits[n] == report.split}
+            entries = {n: entry for n, entry in self.sequences.items() if self.roster.splits[n] == report.split}
             twin = [self.models_identity, self.settings.intersection.skip_objects]
             inputs = [signature([report.tppgaze_checkpoint]), self.fingerprints("frames"), twin]
             methods[ZERO_SHOT] = inputs, {"entries": entries, "twin": self.models_folder}

@@ -67,7 +67,7 @@ def predict(
     """A forecast at the end of every fixation that completes an observation. The model's card sets the rule."""
     model, path = load_spatial_model(model_folder), Path(recording_path).resolve()
     plan = _open(path, settings_file)
-    settings, entry = plan.settings, next(iter(plan.listed.values()))
+    settings, entry = plan.settings, next(iter(plan.roster.listed.values()))
     card, recording, hardware = model.card, read_recording(entry, settings.source), choose_hardware(settings.compute)
     if reason := recording.setup.notes.get("left_out"):
         raise UserError(f"{path}: {reason}. Forecasts on it would mean nothing.")

@@ -40,7 +40,7 @@ def _feature_bytes(encoder: str) -> int:
 
 def video_to_fetch(plan: Plan, name: str) -> int:
     """Bytes of a downloaded sequence's video that are not in the store."""
-    checksum, size = plan.selected[name].download(VIDEO)
+    checksum, size = plan.roster.selected[name].download(VIDEO)
     receipt = plan.store.whole("video", name)
     if not size or (receipt and receipt.fingerprint == checksum):
         return 0
@@ -59,8 +59,10 @@ def remaining(plan: Plan, assets: Collection[str]) -> Budget:
         count = plan.info(plan.jobs("fixations")[name]).get("fixations", video / VIDEO_BYTES_PER_FIXATION)
         return max(int(count * per_fixation) - size_of(old), 0)
 
-    budget.download += sum(plan.selected[name].download(GROUNDTRUTH)[1] for name in pending("groundtruth"))
-    budget.download += sum(min(HEAD_BYTES, plan.selected[name].download(VIDEO)[1]) for name in pending("calibration"))
+    budget.download += sum(plan.roster.selected[name].download(GROUNDTRUTH)[1] for name in pending("groundtruth"))
+    budget.download += sum(
+        min(HEAD_BYTES, plan.roster.selected[name].download(VIDEO)[1]) for name in pending("calibration")
+    )
     budget.download += MODEL_BYTES * len(pending("object_models"))
     budget.store = budget.download  # the few files kept from a zip are taken to be as large as the zip
 

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.geometry import SECOND, Array, length
+from pipeline.parquet import read_parquet, write_parquet
 from pipeline.recording import POSE, XYZ, load_setup
 from pipeline.settings import Fixations, Settings
 from pipeline.store import Info, Store
+from pipeline.tables import stack
 
 RATE_TOLERANCE = 0.9  # a source at this share of a rate counts as having that rate
 
@@ -64,7 +66,7 @@ def thinned(gaze_points: pd.DataFrame, rule: Rule) -> Samples:
     time_ns = gaze_points["time_ns"].to_numpy()
     since = time_ns[rows] - time_ns[rows[:1]]
     rows = np.concatenate([rows[:1], rows[1:][rule.keeps(since[:-1], since[1:])]])
-    return Samples(time_ns[rows], gaze_points[XYZ].to_numpy()[rows], gaze_points[POSE].to_numpy()[rows])
+    return Samples(time_ns[rows], stack(gaze_points, XYZ)[rows], stack(gaze_points, POSE)[rows])
 
 
 def find_fixations(samples: Samples, rule: Rule) -> pd.DataFrame:
@@ -88,8 +90,8 @@ def find_fixations(samples: Samples, rule: Rule) -> pd.DataFrame:
 def build(settings: Settings, out: Store, name: str, threshold_m: float) -> Info:
     store = Store(settings.store)
     rule = Rule.for_source(settings.fixations, threshold_m, load_setup(store.recording(name)).rate_hz)
-    fixations = find_fixations(thinned(pd.read_parquet(store.gaze_points(name)), rule), rule)
-    fixations.to_parquet(out.fixations(name), use_dictionary=False)
+    fixations = find_fixations(thinned(read_parquet(store.gaze_points(name)), rule), rule)
+    write_parquet(fixations, out.fixations(name))
     return {
         "fixations": len(fixations),
         "seconds": float(fixations["duration_s"].sum()),

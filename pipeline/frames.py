@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import zarr
 from zarr.codecs import BloscCodec
 
 from pipeline.camera import IMAGE_PX
 from pipeline.download import fetch_video
 from pipeline.geometry import Array
+from pipeline.parquet import read_parquet
 from pipeline.settings import Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
@@ -37,7 +37,7 @@ def _reusable(store: Store, name: str, video_identity: str) -> Any:
 
 
 def _wanted(settings: Settings, name: str, video_times_ns: Array) -> Array:
-    last_ns = pd.read_parquet(Store(settings.store).fixations(name), columns=["last_ns"])["last_ns"].to_numpy()
+    last_ns = read_parquet(Store(settings.store).fixations(name), ["last_ns"])["last_ns"].to_numpy()
     return frame_of(video_times_ns, last_ns, settings.windows.max_frame_age_s)
 
 

@@ -7,10 +7,12 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.geometry import Array
+from pipeline.parquet import write_parquet
 from pipeline.recording import DIRECTION, EYE, POSE, XYZ, Recording, Setup, load_recording
 from pipeline.settings import Intersection, Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
+from pipeline.tables import stack
 
 
 def _cast(
@@ -36,26 +38,26 @@ def _cast(
 def gaze_points(recording: Recording, entry: Entry, options: Intersection, models: Path | None = None) -> pd.DataFrame:
     """A row per sample: `time_ns`, world `x y z` in metres (NaN unless `valid`), `object`, and the camera `POSE`."""
     samples = recording.samples
-    tracked = np.isfinite(samples[[*POSE, *DIRECTION]].to_numpy()).all(axis=1)
+    poses, directions = stack(samples, POSE), stack(samples, DIRECTION)
+    tracked = np.isfinite(poses).all(axis=1) & np.isfinite(directions).all(axis=1)
     distances, names = samples["distance_m"].to_numpy(copy=True), samples.get("object")
     if options.method != "provided":
         names = np.full(len(samples), None)
         distances[tracked], names[tracked] = _cast(samples[tracked], recording.setup, entry, options, models)
     valid = tracked & np.isfinite(distances)
-    points = samples[EYE].to_numpy() + np.where(valid, distances, np.nan)[:, None] * samples[DIRECTION].to_numpy()
-    columns = {"time_ns": samples["time_ns"], **dict(zip(XYZ, points.T, strict=True)), "valid": valid}
-    objects = pd.Series(names, samples.index, dtype="str")
-    return pd.DataFrame(columns | {"object": objects} | {column: samples[column] for column in POSE})
+    points = stack(samples, EYE) + np.where(valid, distances, np.nan)[:, None] * directions
+    values = [samples["time_ns"].to_numpy(), *points.T, valid, pd.Series(names, samples.index, "str").array, *poses.T]
+    return pd.DataFrame(dict(zip(["time_ns", *XYZ, "valid", "object", *POSE], values, strict=True)))
 
 
 def build(settings: Settings, out: Store, entry: Entry, models: Path | None) -> Info:
     recording = load_recording(Store(settings.store).recording(entry.name))
     points = gaze_points(recording, entry, settings.intersection, models)
-    if not points["valid"].any():
+    if not (valid := points["valid"].to_numpy()).any():
         raise UserError(
             f"{entry.path}: no sample has gaze, a pose and a distance. Check that gaze and poses share a clock, or "
             f"try another intersection.method than {settings.intersection.method}."
         )
-    points.to_parquet(out.gaze_points(entry.name), use_dictionary=["object"])
-    finite = bool(np.isfinite(points.loc[points["valid"], XYZ].to_numpy()).all())
-    return {"samples": len(points), "valid": int(points["valid"].sum()), "finite": finite}
+    write_parquet(points, out.gaze_points(entry.name))
+    finite = bool(np.isfinite(stack(points, XYZ)[valid]).all())
+    return {"samples": len(points), "valid": int(valid.sum()), "finite": finite}

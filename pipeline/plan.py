@@ -1,40 +1,19 @@
-"""What there is to do: each step's units of work, with their fingerprints and their state in the store.
+"""What there is to do, from recordings to features: each step's jobs and their fingerprints.
 
 Nothing here loads data or a numerical library, so that `status` and runs with nothing to do are quick.
 """
 
-import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from pipeline.errors import UserError
+from pipeline.jobs import Job, Ledger, Step
 from pipeline.links import GROUNDTRUTH, VIDEO, model_links
+from pipeline.roster import Roster
 from pipeline.settings import AdtSource, Settings, SimulatedSource
-from pipeline.sources.catalog import MODEL_FILE, Entry, drop_video, list_sequences, matches
-from pipeline.splits import read_split, save_split, stable_split, unmatched
-from pipeline.store import Info, Store, digest, signature
-
-State = Literal["done", "to do", "stale", "damaged", "failed"]
-
-
-@dataclass(frozen=True)
-class Step:
-    asset: str
-    builder: str  # "module:function", called with `settings`, a scratch store `out`, and the job's arguments
-    needs: tuple[str, ...] = ()  # the steps whose outputs it reads
-    load: Literal["network", "cpu", "torch"] = "cpu"
-    version: int = 1  # raise it when the same input would give another output
-
-
-@dataclass(frozen=True)
-class Job:
-    step: str
-    name: str
-    fingerprint: str
-    outputs: list[Path]
-    arguments: dict[str, Any] = field(default_factory=dict)
+from pipeline.sources.catalog import MODEL_FILE, Entry, drop_video
+from pipeline.store import digest, signature
 
 
 @dataclass(frozen=True)
@@ -46,9 +25,7 @@ class Corpus:
     blind: dict[str, list[int]]  # fixations found to have no frame once their video was downloaded
 
 
-class Plan:
-    """A snapshot: make a new one after work is published. `_<step>` lists the jobs of a step."""
-
+class Plan(Ledger):
     STEPS: ClassVar[dict[str, Step]] = {
         "simulated_models": Step("recordings", "pipeline.simulator.write:build_models"),
         "object_models": Step("recordings", "pipeline.download:build_object_model", load="network"),
@@ -64,60 +41,24 @@ class Plan:
         "features": Step("features", "pipeline.features:build", ("frames",), "torch"),
     }
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.store = settings, Store(settings.store)
-        self._jobs: dict[str, dict[str, Job]] = {}
-
-    # The sequences
-
-    @cached_property
-    def listed(self) -> dict[str, Entry]:
-        return list_sequences(self.settings)
-
-    @cached_property
-    def splits(self) -> dict[str, str]:
-        """Sequence -> split. Exclusions play no part."""
-        options = self.settings.split
-        return (
-            read_split(options.file, self.listed)
-            if options.file
-            else stable_split(self.store, self._groups, options, grows=self.settings.source.kind in ("aria", "table"))
-        )
-
-    @property
-    def _groups(self) -> dict[str, str]:
-        return {name: entry.group for name, entry in self.listed.items()}
-
-    @cached_property
-    def selected(self) -> dict[str, Entry]:
-        exclude = self.settings.source.exclude
-        return {n: entry for n, entry in self.listed.items() if n in self.splits and not matches(n, exclude)}
+    def __init__(self, settings: Settings, roster: Roster | None = None) -> None:
+        super().__init__(settings)
+        self.roster = roster or Roster(settings)
 
     @cached_property
     def left_out(self) -> dict[str, str]:
         """Sequence -> why no result uses it."""
-        reasons = {
-            name: "named in source.exclude" if name in self.splits else "not in the split file"
-            for name in self.listed
-            if name not in self.selected
-        }
         found = {name: self.info(job).get("left_out") for name, job in self.jobs("recordings").items()}
-        if (file := self.settings.split.file) and self.settings.source.sequences is None:
-            reasons |= dict.fromkeys(unmatched(file, self.listed), "in the split file, but not in the source")
-        return reasons | {name: reason for name, reason in found.items() if reason}
+        return self.roster.left_out | {name: reason for name, reason in found.items() if reason}
 
     @cached_property
     def sequences(self) -> dict[str, Entry]:
-        return {name: entry for name, entry in self.selected.items() if name not in self.left_out}
-
-    @cached_property
-    def has_video(self) -> bool:
-        return all(entry.video for entry in self.selected.values())
+        return {name: entry for name, entry in self.roster.selected.items() if name not in self.left_out}
 
     @property
     def with_video(self) -> bool:
         """Whether `frames` and `features` have anything to do."""
-        return self.has_video
+        return self.roster.has_video
 
     @cached_property
     def models_folder(self) -> Path | None:
@@ -148,49 +89,9 @@ class Plan:
         rate_hz = self.info(self.jobs("windows")["windows"]).get("rate_hz", 0.0)
         return Corpus(self.threshold_m or 0.0, rate_hz, {name: found for name, found in blind.items() if found})
 
-    # The state of the work
-
-    def jobs(self, step: str) -> dict[str, Job]:
-        if step not in self._jobs:
-            self._jobs[step] = {job.name: job for job in getattr(self, f"_{step}")()}
-        return self._jobs[step]
-
-    def fingerprints(self, step: str) -> dict[str, str]:
-        return {name: job.fingerprint for name, job in self.jobs(step).items()}
-
-    def info(self, job: Job) -> Info:
-        """The figures that the job reported; empty unless they are current."""
-        receipt = self.store.receipt(job.step, job.name)
-        return receipt.info if receipt and receipt.fingerprint == job.fingerprint else {}
-
-    def state(self, job: Job) -> State:
-        receipt = self.store.receipt(job.step, job.name)
-        current = receipt is not None and receipt.fingerprint == job.fingerprint
-        if receipt and current and self.store.holds(receipt):
-            return "done"
-        if self.store.read_note(job.step, job.name, "failed").get("fingerprint") == job.fingerprint:
-            return "failed"
-        return "damaged" if current else "stale" if receipt else "to do"
-
-    def pending(self, step: str) -> list[Job]:
-        return [job for job in self.jobs(step).values() if self.state(job) != "done"]
-
-    def require(self, asset: str, steps: tuple[str, ...], target: str | None = None) -> None:
-        """Stop unless `steps` are done. The message gives the command that brings `target` up to date."""
-        for step in steps:
-            if pending := self.pending(step):
-                words = {"to do": "missing", "failed": "missing after a failure"}
-                state = self.state(pending[0])
-                file = [str(self.settings.file)] if self.settings.file else []
-                command = shlex.join(["scanpath3d", "run", *file, "--select", f"*{target or asset}"])
-                raise UserError(
-                    f"{asset} needs {self.STEPS[step].asset}, but {len(pending)} of them are not ready "
-                    f"({pending[0].name} is {words.get(state, state)}). Run: {command}"
-                )
-
     def videos_read_by(self, jobs: list[Job]) -> list[str]:
         """The downloaded sequences whose video these jobs will open."""
-        names = [job.name for job in jobs if job.step == "frames" and self.selected[job.name].downloads]
+        names = [job.name for job in jobs if job.step == "frames" and self.roster.selected[job.name].downloads]
         if not names:
             return []
         from pipeline.frames import needs_video
@@ -201,13 +102,6 @@ class Plan:
         """Do what follows from a finished job. It may be called again."""
         if job.step == "frames":
             drop_video(self.settings, self.sequences[job.name])
-
-    def save_split(self) -> None:
-        if not self.settings.split.file:
-            save_split(self.store, self._groups, self.settings.split, self.splits)
-
-    def job(self, step: str, name: str, outputs: list[Path], inputs: object, /, **arguments: Any) -> Job:
-        return Job(step, name, digest(step, self.STEPS[step].version, inputs), outputs, arguments)
 
     # The jobs of each step
 
@@ -232,10 +126,14 @@ class Plan:
         if not isinstance(source, SimulatedSource):
             return []
         inputs = self._source_options
-        return [self.job("simulation", n, [self.store.simulated(n)], [n, inputs], name=n) for n in self.selected]
+        return [self.job("simulation", n, [self.store.simulated(n)], [n, inputs], name=n) for n in self.roster.selected]
 
     def _checksums(self, group: str) -> dict[str, str]:
-        return {name: entry.download(group)[0] for name, entry in self.selected.items() if entry.downloads is not None}
+        return {
+            name: entry.download(group)[0]
+            for name, entry in self.roster.selected.items()
+            if entry.downloads is not None
+        }
 
     def _groundtruth(self) -> list[Job]:
         checksums = self._checksums(GROUNDTRUTH).items()
@@ -260,7 +158,7 @@ class Plan:
         source = self.settings.source
         made_from = self.fingerprints("simulation") | self.fingerprints("calibration")
         jobs = []
-        for name, entry in self.selected.items():
+        for name, entry in self.roster.selected.items():
             identity = None if source.kind == "simulated" else entry.identity()
             inputs = [self._source_options, identity, made_from.get(name)]
             jobs.append(self.job("recordings", name, [self.store.recording(name)], inputs, entry=entry))
@@ -284,7 +182,7 @@ class Plan:
         if options.mean_duration_s is None:
             return []
         # A picked threshold outlives excluded or replaced sequences: a new one would redo every other sequence too.
-        training = [name for name in self.sequences if self.splits[name] == "train"]
+        training = [name for name in self.sequences if self.roster.splits[name] == "train"]
         earlier = self.store.whole("threshold", "threshold")
         rules = digest(options.model_dump(), self.settings.intersection.method, self._source_options)
         if earlier and earlier.info["rules"] == rules and set(training) <= set(earlier.info["sequences"]):
@@ -301,7 +199,7 @@ class Plan:
         ]
 
     def _windows(self) -> list[Job]:
-        splits = {name: self.splits[name] for name in self.sequences}
+        splits = {name: self.roster.splits[name] for name in self.sequences}
         inputs = [self.fingerprints("fixations"), splits, self.settings.windows.model_dump()]
         return [self.job("windows", "windows", [self.store.windows()], inputs, splits=splits)]
 
@@ -319,7 +217,7 @@ class Plan:
         return digest(self.video_identity(name), self.STEPS["frames"].version)
 
     def video_identity(self, name: str) -> str:
-        entry = self.selected[name]
+        entry = self.roster.selected[name]
         if entry.downloads is not None:
             return entry.download(VIDEO)[0]
         simulation = self.jobs("simulation").get(name)

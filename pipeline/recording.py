@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from pipeline.camera import Camera
 from pipeline.geometry import SECOND, Array, length, typical_period_ns, unit
+from pipeline.parquet import read_parquet, write_parquet
 
 XYZ = ["x", "y", "z"]
 POSE = [f"camera_{part}" for part in ("x", "y", "z", "qx", "qy", "qz", "qw")]
@@ -45,11 +46,8 @@ class Recording:
 
 def samples_table(time_ns: Array, poses: Array, eyes: Array, directions: Array, distances: Array) -> pd.DataFrame:
     distances = np.where(np.isfinite(distances) & (distances > 0), distances, np.nan)
-    table = pd.DataFrame(
-        np.column_stack([poses, eyes, directions, distances]), columns=[*POSE, *EYE, *DIRECTION, "distance_m"]
-    )
-    table.insert(0, "time_ns", time_ns)
-    return table
+    values = [time_ns, *poses.T, *eyes.T, *directions.T, distances]
+    return pd.DataFrame(dict(zip(["time_ns", *POSE, *EYE, *DIRECTION, "distance_m"], values, strict=True)))
 
 
 def samples_from_points(time_ns: Array, poses: Array, points: Array) -> pd.DataFrame:
@@ -64,10 +62,10 @@ def rate_of(time_ns: Array) -> float:
 
 def save_recording(recording: Recording, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    recording.samples.to_parquet(folder / "samples.parquet", use_dictionary=["object"])
+    write_parquet(recording.samples, folder / "samples.parquet")
     (folder / "setup.json").write_bytes(_SETUP.dump_json(recording.setup, indent=1))
     if recording.frame_times_ns is not None:
-        pd.DataFrame({"time_ns": recording.frame_times_ns}).to_parquet(folder / "frame_times.parquet")
+        write_parquet(pd.DataFrame({"time_ns": recording.frame_times_ns}), folder / "frame_times.parquet")
 
 
 def load_setup(folder: Path) -> Setup:
@@ -76,9 +74,9 @@ def load_setup(folder: Path) -> Setup:
 
 def load_frame_times(folder: Path) -> Array | None:
     file = folder / "frame_times.parquet"
-    return pd.read_parquet(file)["time_ns"].to_numpy() if file.exists() else None
+    return read_parquet(file)["time_ns"].to_numpy() if file.exists() else None
 
 
 def load_recording(folder: Path) -> Recording:
     """Without its frame times."""
-    return Recording(pd.read_parquet(folder / "samples.parquet"), load_setup(folder))
+    return Recording(read_parquet(folder / "samples.parquet"), load_setup(folder))

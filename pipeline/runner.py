@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from pipeline.budget import check_disk, gigabytes, video_to_fetch
 from pipeline.errors import UserError
-from pipeline.plan import Job, Plan
+from pipeline.jobs import Job
+from pipeline.plan import Plan
 from pipeline.store import Info, Store, write_json
 from pipeline.workers import cores, executor
 
@@ -98,13 +99,13 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
             for job in plan.jobs(step).values():
                 if job.name not in failures:
                     plan.settle(job)
-            if failures.keys() - plan.selected.keys():  # not one sequence's fault, so later steps cannot go on
+            if failures.keys() - plan.roster.selected.keys():  # not one sequence's fault, so later steps cannot go on
                 break
         if failures:
             causes = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
-            some = failures.keys() < plan.selected.keys()
+            some = failures.keys() < plan.roster.selected.keys()
             advice = "\nThe others are done and kept. To go on without a sequence, add it to source.exclude."
             raise UserError(f"{asset} failed:{causes}{advice if some else ''}")
         if asset == "recordings":
-            plan.save_split()
+            plan.roster.save_split()
         return Outcome(plan, computed, {name: plan.info(job) for name, job in plan.jobs(asset).items()})

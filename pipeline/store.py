@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
@@ -156,7 +156,7 @@ class Store:
         """Move `paths` in from their twins under `stage`. The receipt goes first and comes back last."""
         outputs = [path.relative_to(self.root).as_posix() for path in paths]
         sizes = {output: size_of(stage.root / output) for output in outputs}
-        self.note(step, name).unlink(missing_ok=True)
+        (note := self.note(step, name)).unlink(missing_ok=True)
         for output in outputs:
             target = self.root / output
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -165,7 +165,7 @@ class Store:
                 target.rename(stage.root / "replaced")
             (stage.root / output).replace(target)
             shutil.rmtree(stage.root / "replaced", ignore_errors=True)
-        write_json(self.note(step, name), asdict(Receipt(fingerprint, sizes, info)))
+        write_json(note, vars(Receipt(fingerprint, sizes, info)))
         self.note(step, name, "failed").unlink(missing_ok=True)
         shutil.rmtree(stage.root, ignore_errors=True)
 

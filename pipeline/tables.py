@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +144,8 @@ def read_columns(
     return words | _numbers(file, columns)
 
 
-def stack(columns: dict[str, Array], names: Sequence[str]) -> Array:
+def stack(columns: Mapping[str, Any], names: Sequence[str]) -> Array:
+    """`[rows, len(names)]`, from a dict or a DataFrame."""
     return np.stack([columns[name] for name in names], axis=-1)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.fixations import Rule, Samples, find_fixations, thinned
 from pipeline.geometry import SECOND, length
+from pipeline.parquet import read_parquet
 from pipeline.recording import load_setup
 from pipeline.settings import Settings
 from pipeline.store import Info, Store, write_json
@@ -17,7 +18,7 @@ from pipeline.windows import window_starts
 def _load(settings: Settings, name: str) -> tuple[Samples, Rule]:
     store = Store(settings.store)
     rule = Rule.for_source(settings.fixations, np.inf, load_setup(store.recording(name)).rate_hz)
-    return thinned(pd.read_parquet(store.gaze_points(name)), rule), rule
+    return thinned(read_parquet(store.gaze_points(name)), rule), rule
 
 
 def pick_threshold(settings: Settings, names: list[str], mean_duration_s: float) -> float:

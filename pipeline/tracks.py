@@ -14,6 +14,7 @@ from pipeline.camera import Camera
 from pipeline.errors import UserError
 from pipeline.fixations import Rule, Samples, find_fixations, thinned
 from pipeline.geometry import SECOND, Array, poses_to_local, rotation, to_local
+from pipeline.parquet import read_parquet
 from pipeline.plan import Corpus
 from pipeline.recording import POSE, XYZ, load_setup
 from pipeline.settings import Settings
@@ -158,7 +159,7 @@ def rule_of(settings: Settings, corpus: Corpus) -> Rule:
 
 
 def window_table(settings: Settings, corpus: Corpus) -> pd.DataFrame:
-    table = pd.read_parquet(Store(settings.store).windows())
+    table = read_parquet(Store(settings.store).windows())
     for name, blind in corpus.blind.items():
         lost = observes(table["first_fixation"].to_numpy(), settings.windows.observed, np.array(blind))
         table = table[~(lost & (table["sequence"] == name))]
@@ -171,10 +172,10 @@ def load_windows(settings: Settings, corpus: Corpus, table: pd.DataFrame, with_s
     setups = [load_setup(store.recording(name)) for name in names]
     rule = rule_of(settings, corpus)
     tracks = Tracks.join(
-        [pd.read_parquet(store.fixations(name)) for name in names],
+        [read_parquet(store.fixations(name)) for name in names],
         np.array([setup.up for setup in setups]),
         [setup.camera for setup in setups],
-        [thinned(pd.read_parquet(store.gaze_points(name)), rule) for name in names if with_samples],
+        [thinned(read_parquet(store.gaze_points(name)), rule) for name in names if with_samples],
     )
     last = tracks.starts[track, 0] + table["first_fixation"].to_numpy() + settings.windows.observed - 1
     return Windows(list(names), tracks, last, settings.windows.observed, settings.windows.future)

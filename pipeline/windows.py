@@ -6,6 +6,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.fixations import Rule
 from pipeline.geometry import CLOCK_TOLERANCE_NS, SECOND, Array
+from pipeline.parquet import read_parquet
 from pipeline.recording import load_frame_times, load_setup
 from pipeline.settings import Settings
 from pipeline.splits import SPLITS
@@ -34,7 +35,7 @@ def build(settings: Settings, out: Store, splits: dict[str, str]) -> Info:
     store, options = Store(settings.store), settings.windows
     size, tables, without_frames, longest, rates = options.observed + options.future, [], 0, 0, {}
     for name, split in splits.items():
-        fixations = pd.read_parquet(store.fixations(name), columns=["segment", "last_ns"])
+        fixations = read_parquet(store.fixations(name), ["segment", "last_ns"])
         segments = fixations["segment"].to_numpy()
         starts = window_starts(segments, size, options.train_stride if split == "train" else size)
         if (frame_times := load_frame_times(store.recording(name))) is not None:

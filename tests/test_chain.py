@@ -62,7 +62,7 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
         assert infos[work] < 0.2 * infos[kept]
     assert all(path.read_bytes() == content for path, content in weights.items()) and weights
     assert set(pd.read_parquet(plan.store.report() / "metrics.parquet")["method"]) == set(plan.jobs("predictions"))
-    training_sets = [pd.read_parquet(plan.store.fixations(n)) for n in NAMES if plan.splits[n] == "train"]
+    training_sets = [pd.read_parquet(plan.store.fixations(n)) for n in NAMES if plan.roster.splits[n] == "train"]
     assert pd.concat(training_sets)["duration_s"].mean() == pytest.approx(0.1, rel=0.02)
 
     reused = zarr.open(plan.store.features(NAMES[0]), mode="r")["patches"][:]
@@ -178,11 +178,11 @@ def test_one_bad_sequence_fails_the_step_after_the_others_finish(tmp_path, capsy
     assert main(["status", str(file)]) == 0 and "found no header row" in capsys.readouterr().out
 
     assert build(file, TO_WINDOWS, source={"exclude": ["person1"]})["recordings"] == 0
-    expected = {name: split for name, split in plan.splits.items() if name != "person1"}
+    expected = {name: split for name, split in plan.roster.splits.items() if name != "person1"}
     assert dict(pd.read_parquet(plan.store.windows())[["sequence", "split"]].to_numpy()) == expected
     spare = next(name for name, split in expected.items() if split == "train")
     (tmp_path / f"tables/{spare}.csv").unlink()
-    assert plan_of(file).splits.items() < plan.splits.items()
+    assert plan_of(file).roster.splits.items() < plan.roster.splits.items()
 
 
 def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path):
@@ -190,7 +190,7 @@ def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path
         plan = plan_of(
             None, store=tmp_path, source={"links": real_data / "adt-links-no-urls.json"}, split={"seed": seed}
         )
-        splits = pd.Series(plan.splits)
+        splits = pd.Series(plan.roster.splits)
         assert dict(splits.value_counts()) == {"train": 147, "val": 18, "test": 19}
         events = splits.index.str.replace("_10s_sample", "").str[:-6]
         assert events.nunique() == 184 - 18 - 1 and splits.groupby(events).nunique().max() == 1
@@ -198,7 +198,7 @@ def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path
 
 def test_the_written_split_can_be_reused(paper_run):
     file = paper_run.parent / "store/split.json"
-    assert plan_of(paper_run, split={"file": file}).splits == plan_of(paper_run).splits
+    assert plan_of(paper_run, split={"file": file}).roster.splits == plan_of(paper_run).roster.splits
     assert sum(map(len, json.loads(file.read_text()).values())) == 4
 
 
@@ -254,7 +254,7 @@ def test_the_definitions_load_without_heavy_libraries():
 
 
 def test_excluding_a_test_sequence_retrains_nothing(paper_run):
-    tested = next(name for name, split in plan_of(paper_run).splits.items() if split == "test")
+    tested = next(name for name, split in plan_of(paper_run).roster.splits.items() if split == "test")
     assert plan_of(paper_run, source={"exclude": [tested]}).pending("models") == []
     assert len(plan_of(paper_run, compute={"precision": "float32"}).pending("features")) == 4
 
@@ -262,9 +262,9 @@ def test_excluding_a_test_sequence_retrains_nothing(paper_run):
 def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
     file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 14, seconds=1))
     build(file, ["recordings"])
-    before = plan_of(file).splits
+    before = plan_of(file).roster.splits
     write_tables(tmp_path / "tables", 20, seconds=1)
-    assert before.items() < plan_of(file).splits.items()
+    assert before.items() < plan_of(file).roster.splits.items()
     (tmp_path / "tables/person3.csv").unlink()
     assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]
 

@@ -188,7 +188,7 @@ def test_all_of_adt_fits_in_90_gb_in_small_disk_mode(real_data, tmp_path):
 def test_excluding_or_replacing_a_sequence_redoes_no_other(server, file, adt):
     options = {"split": {"test": 0.25}, "download": {"keep_video": False}}
     build(file, TO_FRAMES, **options)
-    first = next(name for name, split in plan_of(file, **options).splits.items() if split == "train")
+    first = next(name for name, split in plan_of(file, **options).roster.splits.items() if split == "train")
     other = {path.name: path.read_bytes() for path in (adt / first).glob("*.[cj]s*")}
     server.offer(
         first, "main_groundtruth", zipped(other | {"eyegaze.csv": other["eyegaze.csv"].replace(b",2.", b",3.")})

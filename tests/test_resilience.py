@@ -15,7 +15,8 @@ import psutil
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.plan import Plan, Step
+from pipeline.jobs import Step
+from pipeline.plan import Plan
 from pipeline.runner import materialize
 from pipeline.settings import load_settings
 from pipeline.sources import read

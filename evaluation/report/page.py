@@ -43,7 +43,7 @@ def _record(results: Results) -> dict[str, Any]:
         "threshold_m": plan.corpus.threshold_m,
         "rate_hz": plan.corpus.rate_hz,
         "left_out": plan.left_out,
-        "split": {split: [name for name in plan.sequences if plan.splits[name] == split] for split in SPLITS},
+        "split": {split: [name for name in plan.sequences if plan.roster.splits[name] == split] for split in SPLITS},
         "settings": _without_folders(plan.settings.model_dump(mode="json", exclude={"compute", "download"})),
         "models": {name: spec.model_dump() for name, spec in plan.specs.items()},
         "versions": {name: version(name) for name in _LIBRARIES} | {"store format": FORMAT_VERSION},

@@ -79,9 +79,10 @@ def read_trajectory(file: Path) -> Trajectory:
     poses, gravity = stack(columns, _POSE), stack(columns, _GRAVITY)
     if not (np.isfinite(poses).all() and np.isfinite(gravity).all() and (abs(length(poses[:, 3:]) - 1) < 0.01).all()):
         raise UserError(f"{file}: a row has an empty cell or a quaternion that is no rotation. Download it again.")
-    graphs = pd.Series(columns["graph_uid"]).value_counts()  # poses of different maps share no world
-    kept = columns["graph_uid"] == graphs.index[0]
-    notes = {"maps": f"the largest of {len(graphs)} is used", "map": graphs.index[0]} if len(graphs) > 1 else {}
+    codes, graphs = pd.factorize(columns["graph_uid"])  # poses of different maps share no world
+    largest = np.bincount(codes).argmax()
+    kept = codes == largest
+    notes = {"maps": f"the largest of {len(graphs)} is used", "map": graphs[largest]} if len(graphs) > 1 else {}
     return Trajectory(time_ns[kept], poses[kept], unit(-gravity[kept][0]), notes)
 
 

@@ -1,0 +1,18 @@
+"""The store's per-sequence tables. They are small and many, and pandas' own calls would take twice as long."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def write_parquet(table: pd.DataFrame, file: Path) -> None:
+    """Uncompressed, since measured floats barely shrink."""
+    columns = pa.table({name: pa.array(values) for name, values in table.items()})
+    pq.write_table(columns, file, use_dictionary=["object"], compression="none", write_statistics=False)
+
+
+def read_parquet(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
+    with pq.ParquetFile(file) as stored:
+        return stored.read(columns, use_threads=False).to_pandas(use_threads=False)
