@@ -12,11 +12,10 @@ import pandas as pd
 import zarr
 
 from benchmarks import plain
-from benchmarks.measure import Cost, adt_settings, build, cost_of, measured, simulate
-from benchmarks.stages import Row, apart, cosine
+from benchmarks.measure import Cost, Row, adt_settings, apart, build, cosine, cost_of, measured, simulate
 from evaluation.plan import Experiment
+from pipeline.loading import load_split
 from pipeline.settings import Settings
-from pipeline.tracks import load_split
 from pipeline.video import Video
 from pipeline.windows import frame_of
 

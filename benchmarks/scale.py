@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import adt_settings, build, cost_of, repeat, simulate
-from benchmarks.stages import apart
+from benchmarks.measure import adt_settings, apart, build, cost_of, repeat, simulate
 from evaluation.plan import Experiment
 from model.specs import PaperSpec
 from pipeline.cache import create_cache

@@ -18,8 +18,8 @@ from model.batches import CachedFeatures
 from model.checkpoint import load_model
 from model.forecast import forecast
 from pipeline.geometry import Array, length
+from pipeline.loading import load_split
 from pipeline.settings import load_settings
-from pipeline.tracks import load_split
 
 
 @dataclass

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.columns import read_columns
 from pipeline.errors import UserError
 from pipeline.geometry import Array
 from pipeline.recording import XYZ
-from pipeline.tables import read_columns
 from pipeline.tracks import Windows
 
 _KEY = ["sequence", "first_fixation", "step"]

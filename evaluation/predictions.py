@@ -8,13 +8,14 @@ import pandas as pd
 from evaluation.external import read_external
 from evaluation.heuristics import heuristic, training_average
 from evaluation.plan import HEURISTICS, ZERO_SHOT
-from model.table import to_table
+from model.forecast_table import to_table
 from pipeline.errors import UserError
+from pipeline.loading import load_split
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
-from pipeline.tracks import Windows, load_split
+from pipeline.tracks import Windows
 
 
 def _trained(settings: Settings, windows: Windows, folder: Path) -> pd.DataFrame:

@@ -16,7 +16,7 @@ STATIC_NOISE_M = 0.1  # the paper's "variance 0.01"
 
 @dataclass(frozen=True)
 class Forecasts:
-    """One method with one seed. `outputs` is what `model.table.from_table` gives."""
+    """One method with one seed. `outputs` is what `model.forecast_table.from_table` gives."""
 
     method: str
     seed: int

@@ -9,8 +9,8 @@ import torch
 from model.batches import make_batch
 from model.checkpoint import Card, Model
 from model.forecast import run_network
+from model.forecast_table import to_table
 from model.network import Sizes
-from model.table import to_table
 from model.tppgaze_released import IMAGE_PX, densenet_map, load_released
 from pipeline.download import fetch_video
 from pipeline.fixations import Rule

@@ -10,10 +10,11 @@ from model.forecast import forecast
 from model.specs import Spec
 from pipeline.errors import UserError
 from pipeline.geometry import length
+from pipeline.loading import load_split
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.store import Store
-from pipeline.tracks import Windows, load_split
+from pipeline.tracks import Windows
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from tqdm import tqdm
 
 from model.checkpoint import Model, load_spatial_model
 from model.forecast import forecast
+from model.forecast_table import WORLD, to_table
 from model.fresh_features import Frame, FreshFeatures
-from model.table import WORLD, to_table
+from pipeline.columns import no_formula
 from pipeline.encoder import load_encoder
 from pipeline.errors import UserError
 from pipeline.fixations import find_fixations, thinned
@@ -26,7 +27,6 @@ from pipeline.sources.catalog import Entry, kind_of
 from pipeline.sources.read import read_recording
 from pipeline.store import replacing
 from pipeline.streams import chunks
-from pipeline.tables import no_formula
 from pipeline.tracks import Tracks
 from pipeline.video import Video
 from pipeline.windows import frame_of, observes, window_starts

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from tqdm import tqdm
 
+from model.forecast_table import WORLD
 from model.predict import Prediction
-from model.table import WORLD
 from pipeline.errors import UserError
 from pipeline.geometry import SECOND, Array, nearest, to_local, to_world
 from pipeline.recording import POSE, XYZ, rate_of

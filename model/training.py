@@ -14,11 +14,12 @@ from model.network import Sizes
 from model.specs import LookaheadSpec, Spec
 from pipeline.errors import UserError
 from pipeline.hardware import take_hardware
+from pipeline.loading import rule_of
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.store import Info, Store
 from pipeline.streams import chunks
-from pipeline.tracks import rule_of, with_thresholds
+from pipeline.tracks import with_thresholds
 
 
 def _start_from(model: Model, folder: Path) -> None:

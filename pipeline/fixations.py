@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pipeline.columns import stack
 from pipeline.geometry import SECOND, Array, length
 from pipeline.parquet import read_parquet, write_parquet
 from pipeline.recording import POSE, XYZ, load_setup
 from pipeline.settings import Fixations, Settings
 from pipeline.store import Info, Store
-from pipeline.tables import stack
 
 RATE_TOLERANCE = 0.9  # a source at this share of a rate counts as having that rate
 

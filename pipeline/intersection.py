@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.columns import stack
 from pipeline.errors import UserError
 from pipeline.geometry import Array
 from pipeline.parquet import write_parquet
@@ -12,7 +13,6 @@ from pipeline.recording import DIRECTION, EYE, POSE, XYZ, Recording, Setup, load
 from pipeline.settings import Intersection, Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
-from pipeline.tables import stack
 
 
 def _cast(

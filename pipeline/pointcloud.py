@@ -6,10 +6,10 @@ import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 
+from pipeline.columns import read_columns, stack
 from pipeline.errors import UserError
 from pipeline.geometry import Array, length
 from pipeline.settings import Intersection
-from pipeline.tables import read_columns, stack
 
 _NEIGHBOURS = 12
 _VOXEL_M = 0.02  # one point is kept per voxel, so that dense edges do not fill every neighbourhood

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.columns import read_columns, stack
 from pipeline.errors import UserError
 from pipeline.geometry import CLOCK_TOLERANCE_NS, Array, length, nearest, rotation, to_local
 from pipeline.sources.adt import read_json
-from pipeline.tables import read_columns, stack
 
 _POSE = [*(f"t_wo_{axis}[m]" for axis in "xyz"), *(f"q_wo_{part}" for part in "xyzw")]
 _BOX = [f"p_local_obj_{axis}{end}[m]" for end in ("min", "max") for axis in "xyz"]

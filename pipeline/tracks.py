@@ -11,15 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.camera import Camera
-from pipeline.errors import UserError
-from pipeline.fixations import Rule, Samples, find_fixations, thinned
+from pipeline.fixations import Rule, Samples, find_fixations
 from pipeline.geometry import SECOND, Array, poses_to_local, rotation, to_local
-from pipeline.parquet import read_parquet
-from pipeline.plan import Corpus
-from pipeline.recording import POSE, XYZ, load_setup
-from pipeline.settings import Settings
-from pipeline.store import Store
-from pipeline.windows import observes, window_starts
+from pipeline.recording import POSE, XYZ
+from pipeline.windows import window_starts
 
 
 @dataclass(frozen=True)
@@ -154,33 +149,6 @@ class Windows:
         return self.tracks.to_image(self.last, np.concatenate([self.past(), self.truth()], axis=1))[1]
 
 
-def rule_of(settings: Settings, corpus: Corpus) -> Rule:
-    return Rule(corpus.threshold_m, corpus.rate_hz, settings.fixations.max_gap_periods)
-
-
-def window_table(settings: Settings, corpus: Corpus) -> pd.DataFrame:
-    table = read_parquet(Store(settings.store).windows())
-    for name, blind in corpus.blind.items():
-        lost = observes(table["first_fixation"].to_numpy(), settings.windows.observed, np.array(blind))
-        table = table[~(lost & (table["sequence"] == name))]
-    return table
-
-
-def load_windows(settings: Settings, corpus: Corpus, table: pd.DataFrame, with_samples: bool = False) -> Windows:
-    """Rows of `window_table`, with their sequences' fixations."""
-    store, (track, names) = Store(settings.store), pd.factorize(table["sequence"])
-    setups = [load_setup(store.recording(name)) for name in names]
-    rule = rule_of(settings, corpus)
-    tracks = Tracks.join(
-        [read_parquet(store.fixations(name)) for name in names],
-        np.array([setup.up for setup in setups]),
-        [setup.camera for setup in setups],
-        [thinned(read_parquet(store.gaze_points(name)), rule) for name in names if with_samples],
-    )
-    last = tracks.starts[track, 0] + table["first_fixation"].to_numpy() + settings.windows.observed - 1
-    return Windows(list(names), tracks, last, settings.windows.observed, settings.windows.future)
-
-
 def with_thresholds(windows: Windows, rule: Rule, multiples: Sequence[float]) -> Windows:
     """Every window of the same samples, cut into fixations at each multiple of the threshold. For training only."""
     tracks = windows.tracks
@@ -193,17 +161,3 @@ def with_thresholds(windows: Windows, rule: Rule, multiples: Sequence[float]) ->
     tables, count = [find_fixations(part, other) for other in rules for part in parts], len(rules)
     joined = Tracks.join(tables, np.tile(tracks.up, (count, 1)), [*tracks.cameras] * count, parts * count)
     return replace(windows, names=windows.names * count, tracks=joined).every_start()
-
-
-def split_table(settings: Settings, corpus: Corpus, split: str) -> pd.DataFrame:
-    table = window_table(settings, corpus).query("split == @split")
-    if table.empty:
-        raise UserError(
-            f"The {split} split has no window. Add sequences (a split keeps each person or event whole), or give "
-            "split.file."
-        )
-    return table
-
-
-def load_split(settings: Settings, corpus: Corpus, split: str, with_samples: bool = False) -> Windows:
-    return load_windows(settings, corpus, split_table(settings, corpus, split), with_samples)

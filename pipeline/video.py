@@ -1,11 +1,10 @@
-"""Aria's VRS files: calibration, frame times, and upright frames."""
+"""Aria's VRS files: their rig, frame times, and upright frames."""
 
 import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,9 +13,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pipeline.camera import IMAGE_PX, Camera
+from pipeline.camera import IMAGE_PX
 from pipeline.errors import UserError
 from pipeline.geometry import Array
+from pipeline.rig import Rig, is_sideways, rig_from_calibration
 
 RGB_STREAM = "214-1"
 _RECORD = np.dtype({"names": ["size", "stream", "kind"], "formats": ["<u4", "<u4", "u1"], "offsets": [0, 8, 26]})
@@ -38,39 +38,6 @@ def quiet() -> Iterator[None]:
         for descriptor, copy in saved.items():
             os.dup2(copy, descriptor)
             os.close(copy)
-
-
-@dataclass(frozen=True)
-class Rig:
-    """Where the eyes and the upright RGB camera sit on the glasses: poses `[7]` in the device frame."""
-
-    device_cpf: Array
-    device_camera: Array
-    camera: Camera | None
-
-
-def pose_from_se3(transform: Any) -> Array:
-    return np.asarray(transform.to_quat_and_translation()[0][[4, 5, 6, 1, 2, 3, 0]])
-
-
-def _is_sideways(device: Any) -> bool:
-    return bool(device.get_device_version().name != "Gen2")
-
-
-def rig_from_calibration(device: Any, file: Path) -> Rig:
-    from projectaria_tools.core.calibration import rotate_camera_calib_cw90deg
-
-    lens = device.get_camera_calib("camera-rgb") if device else None
-    if lens is None:
-        raise UserError(f"{file} holds no calibration of the RGB camera. Use the file as the glasses recorded it.")
-    radius, max_angle = lens.get_valid_radius(), lens.get_max_solid_angle()
-    if _is_sideways(device):
-        lens = rotate_camera_calib_cw90deg(lens)
-    size = tuple(lens.get_image_size().tolist())
-    camera = Camera(tuple(lens.get_projection_params().tolist()), size, radius or float(np.hypot(*size)), max_angle)
-    return Rig(
-        pose_from_se3(device.get_transform_device_cpf()), pose_from_se3(lens.get_transform_device_camera()), camera
-    )
 
 
 def resize(image: Image.Image, side: int = IMAGE_PX) -> Array:
@@ -140,7 +107,7 @@ class Video:
         if not self.has_rgb:
             raise UserError(f"{self.file} has no RGB frames. Choose models that need no video, such as lookahead_gaze.")
         with quiet():
-            if not find_spec("pyvrs") or not _is_sideways(self._device):
+            if not find_spec("pyvrs") or not is_sideways(self._device):
                 return None
             import pyvrs
 
@@ -163,4 +130,4 @@ class Video:
             pixels = resize(image, side)
         except (OSError, RuntimeError, IndexError):
             raise self._damaged(f"frame {index} cannot be decoded") from None
-        return np.rot90(pixels, -1) if _is_sideways(self._device) else pixels
+        return np.rot90(pixels, -1) if is_sideways(self._device) else pixels

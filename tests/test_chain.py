@@ -20,10 +20,10 @@ from model.batches import CachedFeatures
 from model.checkpoint import load_model
 from pipeline.cache import Rows
 from pipeline.errors import UserError
+from pipeline.loading import load_split
 from pipeline.settings import load_settings
 from pipeline.simulator.vrs import write_vrs
 from pipeline.store import Store
-from pipeline.tracks import load_split
 from pipeline.video import Video
 from tests.helpers import (
     ASSETS,

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from assets.cli import main
+from model.forecast_table import WORLD
 from model.predict import predict
-from model.table import WORLD
 from pipeline.settings import Settings, load_settings
 from tests.helpers import NAMES, ROOT, write_tables
 

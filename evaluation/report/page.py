@@ -13,12 +13,13 @@ from evaluation.plan import Experiment
 from evaluation.report.examples import browser_data
 from evaluation.report.figures import COLOURS, make_figures
 from evaluation.report.results import Results, gather
-from evaluation.report.tables import make_tables, write_table
+from evaluation.report.table_forms import write_table
+from evaluation.report.tables import make_tables
 from evaluation.summary import RESAMPLES
+from pipeline.loading import window_table
 from pipeline.settings import Settings
 from pipeline.splits import SPLITS
 from pipeline.store import FORMAT_VERSION, Info, Store
-from pipeline.tracks import window_table
 
 _LIBRARIES = ("scanpath3d", "torch", "transformers", "numpy", "scipy", "projectaria-tools", "dagster")
 

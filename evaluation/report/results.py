@@ -7,9 +7,10 @@ import pandas as pd
 from evaluation.plan import HEURISTICS, ZERO_SHOT, Experiment
 from evaluation.scores import Forecasts, object_scores, score_windows
 from evaluation.summary import summarise
-from model.table import from_table
+from model.forecast_table import from_table
+from pipeline.loading import load_split
 from pipeline.scene import read_scene
-from pipeline.tracks import Windows, load_split
+from pipeline.tracks import Windows
 
 
 @dataclass(frozen=True)

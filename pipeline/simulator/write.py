@@ -14,13 +14,14 @@ from PIL import Image
 
 from pipeline.camera import IMAGE_PX
 from pipeline.geometry import Array, compose, invert
+from pipeline.rig import Rig
 from pipeline.settings import Settings, SimulatedSource
 from pipeline.simulator.room import BOXES, ITEMS, point_cloud, render
 from pipeline.simulator.vrs import write_vrs
 from pipeline.simulator.wearer import PERIOD_NS, Take, simulate
 from pipeline.sources.catalog import MODEL_FILE
 from pipeline.store import Info, Store
-from pipeline.video import Rig, Video
+from pipeline.video import Video
 
 _UIDS = 9_100_000_000_000_001 + 2 * np.arange(len(BOXES))  # too long for float64, as some of ADT's are
 # The streams of one moment are stamped a little apart, as in ADT.

@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 from pipeline.errors import UserError
 from pipeline.geometry import compose, pose_of
 from pipeline.recording import Recording
+from pipeline.rig import Rig, rig_from_calibration
 from pipeline.settings import AriaSource
 from pipeline.sources.catalog import Entry, mps_gaze_file, mps_slam_file
 from pipeline.sources.mps import align, read_gaze, read_trajectory
-from pipeline.video import Rig, Video, quiet, rig_from_calibration
+from pipeline.video import Video, quiet
 
 # On Gen1 the central pupil frame is a design constant. This is the large frame's; the small one's is 2.4 mm away.
 GEN1_DEVICE_CPF = np.array([0.00499302, -0.05146009, -0.04994988, 0.20968651, -0.2447417, 0.67530109, 0.66340146])

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
+from pipeline.columns import in_time_order, read_columns, stack
 from pipeline.errors import UserError
 from pipeline.geometry import SECOND, Array, nearest, pose_of, rotation
 from pipeline.recording import DIRECTION, Recording, Setup, rate_of, samples_from_points
 from pipeline.sources.catalog import Entry
 from pipeline.sources.table import UNITY_FLIP, from_unity
-from pipeline.tables import in_time_order, read_columns, stack
 
 _POSITION, _ANGLES = ["posX", "posY", "posZ"], ["rotY", "rotX", "rotZ"]
 _MIN_PITCH_SPREAD_DEG = 1.0  # recordings have under 0.03 with the tracker off, and over 12 with it on

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.columns import in_time_order, read_columns, stack
 from pipeline.errors import UserError
 from pipeline.geometry import CLOCK_TOLERANCE_NS, Array, compose, length, nearest, rotation, typical_period_ns, unit
 from pipeline.recording import Recording, Setup, rate_of, samples_table
-from pipeline.tables import in_time_order, read_columns, stack
-from pipeline.video import Rig, Video
+from pipeline.rig import Rig
+from pipeline.video import Video
 
 _TIME = "tracking_timestamp_us"
 _POSE = [f"{part}_world_device" for part in ("tx", "ty", "tz", "qx", "qy", "qz", "qw")]

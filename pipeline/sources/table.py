@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pipeline.columns import in_time_order, read_columns, stack
 from pipeline.errors import UserError
 from pipeline.geometry import SECOND, Array, compose, length, pose_of, rotation, unit, upright_axis
 from pipeline.recording import DIRECTION, POSE, Recording, Setup, rate_of, samples_from_points, samples_table
 from pipeline.settings import TableSource
 from pipeline.sources.catalog import Entry
-from pipeline.tables import in_time_order, read_columns, stack
 
 UNITY_FLIP = np.array([1.0, -1.0, 1.0])
 _HEAD = [f"head_{part}" for part in ("x", "y", "z", "qx", "qy", "qz", "qw")]
