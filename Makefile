@@ -20,7 +20,7 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/python -m benchmarks.stages
+	$(BIN)/python -m benchmarks
 
 ui: install
 	. ./env.sh && dagster-webserver --host 127.0.0.1

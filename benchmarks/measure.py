@@ -1,19 +1,23 @@
 """Clocks, memory gauges and inputs that the benchmarks share."""
 
+import multiprocessing
 import os
 import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 from evaluation.plan import Experiment
+from pipeline.geometry import Array, length
 from pipeline.roster import Roster
 from pipeline.runner import materialize
 from pipeline.settings import Settings, SimulatedSource, load_settings
@@ -24,6 +28,38 @@ from pipeline.workers import close_idle
 class Cost:
     seconds: float = 0.0
     peak_mb: float = 0.0  # resident memory of this process and its children together
+
+
+@dataclass(frozen=True)
+class Row:
+    stage: str
+    size: str
+    plain: Cost
+    ours: Cost
+    target: float  # the least speed-up wanted; 0 for none
+    agreement: str
+
+    def __str__(self) -> str:
+        ratio = self.plain.seconds / self.ours.seconds
+        target = f"{self.target:.3g}{'' if ratio >= self.target else ', missed'}" if self.target else ""
+        cells = [self.stage, self.size, f"{self.plain.seconds:.3g}", f"{self.ours.seconds:.3g}", f"{ratio:.3g}", target]
+        return f"| {' | '.join(cells)} | {self.plain.peak_mb:,.0f} and {self.ours.peak_mb:,.0f} | {self.agreement} |"
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call it in a new process, whose memory and loaded libraries are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def cosine(a: Array, b: Array) -> float:
+    a, b = a.astype(np.float32), b.astype(np.float32)
+    return float(((a * b).sum(-1) / length(a) / length(b)).mean())
+
+
+def real_video() -> Path | None:
+    folder = os.environ.get("SCANPATH3D_REAL_DATA")
+    return next(Path(folder).glob("adt-sample/*/video.vrs"), None) if folder else None
 
 
 @contextmanager

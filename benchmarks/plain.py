@@ -1,5 +1,6 @@
 """The plain recipe: each stage as one would first write it, on the stock libraries."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,19 @@ import pandas as pd
 from PIL import Image
 
 from pipeline.geometry import Array
+from pipeline.settings import Compute
 from pipeline.video import quiet
 
 
-def gaze_points(sequence: Path, out: Path) -> None:
+def gaze_points(sequence: Path, out: Path, skip_objects: bool = False) -> None:
     from projectaria_tools.core import mps
     from projectaria_tools.projects.adt import AriaDigitalTwinDataPathsProvider, AriaDigitalTwinDataProvider
 
     with quiet():
-        provider = AriaDigitalTwinDataProvider(AriaDigitalTwinDataPathsProvider(str(sequence)).get_datapaths())
+        paths = AriaDigitalTwinDataPathsProvider(str(sequence)).get_datapaths()
+        if skip_objects:  # as it comes, the provider parses them all
+            paths.object_trajectories_filepath = paths.object_boundingbox_3d_filepath = paths.instances_filepath = ""
+        provider = AriaDigitalTwinDataProvider(paths)
         device_cpf = provider.raw_data_provider_ptr().get_device_calibration().get_transform_device_cpf()
         rows = []
         for gaze in mps.read_eyegaze(str(sequence / "eyegaze.csv")):
@@ -39,6 +44,19 @@ def frames(video: Path, indices: Array) -> Array:
     return np.rot90(np.stack(small), -1, axes=(1, 2))
 
 
+def _device() -> Any:
+    from pipeline.hardware import choose_hardware
+
+    return choose_hardware(Compute()).device
+
+
+def encoder(name: str) -> Any:
+    from transformers import AutoModel, logging
+
+    logging.disable_progress_bar()
+    return AutoModel.from_pretrained(name).to(_device())
+
+
 def features(network: Any, images: Array) -> Array:
     """float32 `[n, 257, width]`."""
     import torch
@@ -47,7 +65,7 @@ def features(network: Any, images: Array) -> Array:
 
     with torch.inference_mode():
         batches = torch.from_numpy(images.copy()).split(32)
-        return torch.cat([network(normalise(batch)).last_hidden_state for batch in batches]).numpy()
+        return torch.cat([network(normalise(x.to(network.device))).last_hidden_state.cpu() for x in batches]).numpy()
 
 
 class MappedFeatures:
@@ -67,13 +85,16 @@ class MappedFeatures:
         return torch.from_numpy(self.tokens[index, 1:])
 
 
-def train(model: Any, windows: Any, mapped: MappedFeatures) -> None:
-    """The same network and batches, with torch's layers as they come: dropout everywhere, attention included."""
+def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
+    """The model after each epoch. The same network and batches, with torch's own dropout, inside attention too."""
     import torch
 
-    from model.batches import make_batch, make_truth
+    from model.batches import make_batch, make_truth, to_device
+    from model.checkpoint import Model, new_network
 
-    spec, network = model.card.spec, model.network.train()
+    torch.manual_seed(card.seed)
+    spec, device, network = card.spec, _device(), new_network(card)
+    model = Model(card, network.to(device))
     for layer in [*network.encoder, *network.decoder]:
         for name, child in layer.named_children():
             if isinstance(child, torch.nn.Dropout):
@@ -85,10 +106,10 @@ def train(model: Any, windows: Any, mapped: MappedFeatures) -> None:
         order = np.random.default_rng([model.card.seed, epoch]).permutation(windows.last)
         for last in np.split(order, range(spec.batch, len(order), spec.batch)):
             optimizer.zero_grad()
-            network.loss(
-                make_batch(model, windows.tracks, last, mapped), make_truth(model, windows.tracks, last)
-            ).backward()
+            batch = to_device(make_batch(model, windows.tracks, last, mapped), device)
+            network.train().loss(batch, make_truth(model, windows.tracks, last).to(device)).backward()
             optimizer.step()
+        yield model
 
 
 def metrics(pred: Array, truth: Array) -> list[float]:

@@ -17,7 +17,7 @@ from pipeline.threads import one_core_each, spread, width
 _SMOOTHING = 0.35  # how much of an input channel's excess size is moved into the weights
 
 
-def _product(weights: Array, scales: Array) -> Callable[[Array], Array]:
+def integer_product(weights: Array, scales: Array) -> Callable[[Array], Array]:
     """uint8 `[n, k]` -> float32 `[n, m]`: the exact product with int8 `weights` `[k, m]`, times `scales` `[m]`.
 
     ONNX Runtime has kernels for every common processor. Torch's are fast only with VNNI.
@@ -62,7 +62,7 @@ class Int8Linear(nn.Module):
         pairs = weights[:, :-1:2] + weights[:, 1::2]
         scales = torch.stack([weights.amax(1), -weights.amin(1), pairs.abs_().amax(1)]).amax(0).clamp(min=1e-20) / 127
         whole = weights.div_(scales[:, None]).round_()
-        self._product = _product(whole.numpy().astype(np.int8).T, scales.numpy())
+        self._product = integer_product(whole.numpy().astype(np.int8).T, scales.numpy())
         self._sums = whole.sum(1) * scales
         self._bias = torch.zeros(len(scales)) if layer.bias is None else layer.bias.clone()
 

@@ -1,15 +1,18 @@
 """Reading ADT folders, and intersecting gaze with the twin."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 import trimesh
 import zarr
 from PIL import Image
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from pipeline import raycast
 from pipeline.errors import UserError
-from pipeline.geometry import invert, length, rotation, to_local
+from pipeline.geometry import compose, invert, length, pose_of, rotation, to_local
 from pipeline.intersection import gaze_points
 from pipeline.pointcloud import surface
 from pipeline.recording import DIRECTION, EYE, POSE, XYZ
@@ -128,6 +131,18 @@ def test_a_cut_file_is_named(sequence, name, share):
         points_of(sequence)
 
 
+def test_a_real_vrs_is_whole_only_where_a_record_ends(adt_sample, tmp_path):
+    content, ends = (adt_sample / "video.vrs").read_bytes(), [80]
+    while ends[-1] < len(content):
+        ends.append(ends[-1] + int.from_bytes(content[ends[-1] : ends[-1] + 4], "little"))
+    longest = int(np.diff(ends).argmax())
+    cuts = [*np.random.default_rng(0).integers(40_000, len(content), 20), ends[-1] - 1, ends[-2] + 5]
+    for size in [*cuts, ends[longest + 1], ends[-1]]:
+        (tmp_path / f"{size}.vrs").write_bytes(content[:size])
+        with nullcontext() if size in ends else pytest.raises(UserError, match="cut short"):
+            Video(tmp_path / f"{size}.vrs").check_whole()
+
+
 @pytest.mark.parametrize("name", ["eyegaze.csv", "aria_trajectory.csv"])
 def test_a_file_cut_at_the_end_of_a_line_is_named(sequence, name):
     keep_lines(sequence / name, slice(120))
@@ -173,6 +188,15 @@ def test_real_sample_points_and_features(adt_sample, tmp_path):
     assert torch.cosine_similarity(torch.tensor(cache["global"][:]).float(), expected[:, 0]).mean() > 0.99
     with pytest.raises(UserError, match="too short for a window"):
         build(file, ["windows"])
+
+
+def test_composing_with_one_pose_is_the_product_of_matrices():
+    random = np.random.default_rng(0)
+    poses = pose_of(random.normal(size=(51, 3)), Rotation.random(51, rng=random))
+    a, b, product = (
+        RigidTransform.from_components(p[..., :3], rotation(p)) for p in (poses, poses[0], compose(poses, poses[0]))
+    )
+    np.testing.assert_allclose(product.as_matrix(), a.as_matrix() @ b.as_matrix(), atol=1e-12)
 
 
 def test_real_sample_projection_agrees_with_the_library(adt_sample):

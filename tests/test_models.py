@@ -2,15 +2,18 @@ import numpy as np
 import pytest
 import torch
 
+from model.gradients import backward
 from model.lookahead.loss import mirror
 from model.lookahead.network import Lookahead
-from model.network import Dropout, Sizes
+from model.network import Dropout, Network, Sizes, dropout_generator
 from model.paper import PaperNetwork
 from model.specs import NAMED, LookaheadSpec, PaperSpec, TppGazeSpec
 from model.tppgaze import Mixture, TppGaze
 from model.tppgaze_released import TransformerHistory, load_released
 from pipeline.errors import UserError
 from pipeline.geometry import pose_of, rotation
+from pipeline.hardware import Hardware
+from tests.helpers import SMALL_PAPER
 from tests.released_tppgaze import released_state
 
 SIZES = Sizes(10, 10, 8)
@@ -150,3 +153,37 @@ def test_regions_cover_their_share_of_new_windows():
     network.calibrate({"path": np.zeros((4000, 3, 4)), "radii": np.ones((4000, 3, 3))}, misses[0])
     inside = np.linalg.norm(misses[1, ..., :3] / network.region_scale.numpy(), axis=2) <= 1
     assert inside.mean(axis=0) == pytest.approx([0.8] * 3, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["paper", "paper_image", "paper_context_0", "paper_causal"])
+def test_pieces_on_several_cores_give_the_gradient_of_the_whole_batch(name):
+    spec, batch, truth = (
+        NAMED[name].model_copy(update=SMALL_PAPER | {"dropout": 0}),
+        random_batch(21),
+        torch.rand(21, 10, 4),
+    )
+    network = PaperNetwork(spec, SIZES)
+    loss = backward(network, batch, truth, Hardware(torch.device("cpu"), False), [0])
+    whole = network.loss(batch, truth)
+    torch.testing.assert_close(loss, whole.detach())
+    expected = torch.autograd.grad(whole, list(network.parameters()))
+    torch.testing.assert_close([parameter.grad for parameter in network.parameters()], list(expected))
+
+
+def test_each_piece_and_step_draws_its_own_dropout_and_a_step_repeats():
+    class Probe(Network):
+        piece = 1
+
+        def __init__(self):
+            super().__init__()
+            self.weight, self.dropout = torch.nn.Parameter(torch.ones(4, 200)), Dropout(0.5)
+
+        def loss(self, batch, truth):
+            return self.dropout(self.weight[truth]).sum()
+
+    def masks(step):
+        backward(probe := Probe(), {}, torch.arange(4), Hardware(torch.device("cpu"), False), [0, step])
+        return probe.weight.grad
+
+    assert torch.equal(masks(0), masks(0)) and len(torch.cat([masks(0), masks(1)]).unique(dim=0)) == 8
+    assert dropout_generator.get() is None

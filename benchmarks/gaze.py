@@ -1,0 +1,60 @@
+"""Gaze points, from a sequence's files to its Parquet file, on simulated sequences with a twin of ADT's size."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import plain
+from benchmarks.measure import Cost, Row, adt_settings, apart, build, cost_of, repeat, simulate
+from pipeline.geometry import length
+from pipeline.recording import XYZ
+
+STILL, MOVING = 304, 45  # objects in the real ADT sample; a moving one has a row for every frame
+
+
+def _furnish(sequence: Path) -> None:
+    """Repeat the simulated room's few objects under new ids, until there are as many as in ADT's apartment."""
+    files = [sequence / name for name in ("scene_objects.csv", "3d_bounding_box.csv")]
+    tables = [pd.read_csv(file, dtype={"object_uid": str}) for file in files]
+    known, instances = json.loads((sequence / "instances.json").read_text()), {}
+    copies = []
+    for kind, count in (("static", STILL), ("dynamic", MOVING)):
+        copies += np.resize([uid for uid in known if known[uid]["motion_type"] == kind], count).tolist()
+    for new, uid in enumerate(copies, 10**15):
+        instances[new] = known[uid] | {"instance_id": new, "instance_name": f"{known[uid]['instance_name']}_{new}"}
+    (sequence / "instances.json").write_text(json.dumps(instances))
+    ids = pd.DataFrame({"object_uid": copies, "new": list(instances)})
+    for file, table in zip(files, tables, strict=True):
+        table = table.merge(ids)
+        table.assign(object_uid=table["new"]).drop(columns="new").to_csv(file, index=False)
+
+
+def _side(side: str, inputs: list[Path]) -> list[Cost]:
+    def work(folder: Path) -> None:
+        if side == "ours":
+            return build(adt_settings(folder, folder.with_suffix(".store")), "recordings", "gaze_points")
+        for sequence in folder.iterdir():
+            out = folder.with_name(f"{folder.name}.{sequence.name}.parquet")
+            plain.gaze_points(sequence, out, skip_objects=side == "trimmed")
+
+    return [cost_of(work, folder) for folder in inputs][1:]  # the first loads the libraries
+
+
+def gaze(scratch: Path) -> Iterator[Row]:
+    sequences, counts = simulate(scratch / "made", 2, seconds=100), (2, 4, 184)
+    for sequence in sequences:
+        _furnish(sequence)
+    inputs = [repeat(sequences, scratch / str(count), count) for count in counts]
+    ours = apart(_side, "ours", inputs)
+    for side, stage, target in (
+        ("stock", "Gaze points", 10),
+        ("trimmed", "The same, the baseline told to skip objects", 0),
+    ):
+        for count, slow, fast in zip(counts[1:], apart(_side, side, inputs), ours, strict=True):
+            expected = pd.read_parquet(scratch / f"{count}.copy_seq0001.parquet").set_index("time_ns")
+            found = pd.read_parquet(scratch / f"{count}.store/gaze_points/copy_seq0001.parquet").query("valid")
+            error = length((found.set_index("time_ns")[XYZ] - expected).dropna().to_numpy()).max()
+            yield Row(stage, f"{count} x 3,000 samples", slow, fast, target, f"{error * 1000:.3f} mm")
