@@ -20,7 +20,7 @@ from pipeline.fixations import Samples
 from pipeline.geometry import SECOND, Array, length, to_local, to_world, unit, upright_axis
 from pipeline.hardware import choose_hardware
 from pipeline.recording import rate_of
-from pipeline.settings import Compute
+from pipeline.settings import Compute, Precision
 from pipeline.tracks import Tracks
 from pipeline.video import resize
 
@@ -66,9 +66,16 @@ class LiveForecaster:
 
     `up` is the world's up direction: by default, the world axis nearest the top of the head in the first sample.
     `camera` is the lens of the pushed frames: by default, the one that the model was trained with.
+    `precision` is the encoder's, as `compute.precision` in the settings.
     """
 
-    def __init__(self, model: str | Path, up: ArrayLike | None = None, camera: Camera | None = None) -> None:
+    def __init__(
+        self,
+        model: str | Path,
+        up: ArrayLike | None = None,
+        camera: Camera | None = None,
+        precision: Precision = "auto",
+    ) -> None:
         self._model = load_spatial_model(model)
         card, network = self._model.card, self._model.network
         self._up, self._camera = None if up is None else unit(np.array(up, float)), camera or card.camera
@@ -91,7 +98,8 @@ class LiveForecaster:
         self._start_ns, self._sum, self._count = 0, np.zeros(3), 0
         self._last: tuple[int, Array, Array, Frame | None] | None = None
 
-        self._encoder = load_encoder(card.encoder, choose_hardware(Compute())) if card.encoder else None
+        hardware = choose_hardware(Compute(precision=precision))
+        self._encoder = load_encoder(card.encoder, hardware) if card.encoder else None
         self._frame: tuple[int, Frame] | None = None
         self._frames: deque[Frame | None] = deque(maxlen=card.sizes.observed)
         self._thread = ThreadPoolExecutor(1)

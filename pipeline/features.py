@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from pipeline.cache import PATCHES, Rows, create_cache
 from pipeline.encoder import load_encoder
-from pipeline.frames import open_frames
+from pipeline.frames import images_at, open_frames
 from pipeline.hardware import take_hardware
 from pipeline.settings import Settings
 from pipeline.store import Info, Store
@@ -37,7 +37,7 @@ def build(settings: Settings, out: Store, name: str, encoder_id: str) -> Info:
 
     def fill(rows: slice) -> int:
         used = np.unique(frame_rows[rows][frame_rows[rows] >= 0])
-        pixels = images.oindex[used]
+        pixels = images_at(images, used)
         hashes = [int.from_bytes(hashlib.sha1(image.data).digest()[:8]) for image in pixels]
         new = [frame not in old_row for frame in hashes]
         encoded = zip(*encoder(pixels[new]), strict=True) if any(new) else iter(())

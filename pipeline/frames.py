@@ -30,6 +30,12 @@ def fixation_image(frames: Any, fixation: int) -> Array | None:
     return np.asarray(frames["images"][row]) if row >= 0 else None
 
 
+def images_at(images: Any, rows: Array) -> Array:
+    """`[n, 224, 224, 3]` for rising `rows` `[n]`. Zarr reads their span five times as fast as it picks rows."""
+    first, last = (rows[0], rows[-1]) if len(rows) else (0, -1)
+    return np.asarray(images[first : last + 1][rows - first])
+
+
 def _reusable(store: Store, name: str, video_identity: str) -> Any:
     """The stored frames, if they are whole and from this video."""
     receipt = store.whole("frames", name)
@@ -78,7 +84,7 @@ def build(settings: Settings, out: Store, entry: Entry, video_identity: str) -> 
     for rows in chunks(len(kept), CHUNK):
         block, known = np.empty((len(kept[rows]), *shape), np.uint8), np.isin(kept[rows], stored)
         if known.any():
-            block[known] = old["images"].oindex[np.searchsorted(stored, kept[rows][known])]
+            block[known] = images_at(old["images"], np.searchsorted(stored, kept[rows][known]))
         for row in np.flatnonzero(~known):
             assert video
             block[row] = video.frame(kept[rows][row])

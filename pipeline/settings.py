@@ -35,6 +35,7 @@ def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
 
 Location = Annotated[Path, AfterValidator(_beside_the_file)]
 MethodName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
 
@@ -156,7 +157,7 @@ class Compute(Section):
     workers: PositiveInt | None = None
     threads: PositiveInt | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
+    precision: Precision = "auto"
     scheduler: str | None = None
 
 
