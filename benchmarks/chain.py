@@ -16,8 +16,8 @@ from benchmarks import plain
 from benchmarks.measure import Cost, Row, adt_settings, apart, build, cosine, cost_of, measured, real_video, simulate
 from evaluation.plan import Experiment
 from pipeline.cache import Rows
-from pipeline.loading import load_split
 from pipeline.settings import Compute, Settings
+from pipeline.stored_windows import load_split
 from pipeline.video import Video
 from pipeline.windows import frame_of
 
@@ -100,9 +100,9 @@ def _plain(settings: Settings, scratch: Path) -> tuple[dict[str, Cost], float]:
                 np.save(scratch / split, np.concatenate([plain.features(network, images[n]) for n in windows.names]))
             del network
         with measured() as costs["models"]:
-            from model.checkpoint import load_model
             from model.examples import Examples, mean_error
             from model.forecast import forecast
+            from model.saved import load_model
 
             mapped = {split: plain.MappedFeatures(scratch / f"{split}.npy") for split in splits}
             card, errors = load_model(plan.store.model("paper")).card, []

@@ -57,4 +57,7 @@ def gaze(scratch: Path) -> Iterator[Row]:
             expected = pd.read_parquet(scratch / f"{count}.copy_seq0001.parquet").set_index("time_ns")
             found = pd.read_parquet(scratch / f"{count}.store/gaze_points/copy_seq0001.parquet").query("valid")
             error = length((found.set_index("time_ns")[XYZ] - expected).dropna().to_numpy()).max()
-            yield Row(stage, f"{count} x 3,000 samples", slow, fast, target, f"{error * 1000:.3f} mm")
+            unmatched = len(expected.index.symmetric_difference(found["time_ns"]))
+            yield Row(
+                stage, f"{count} x 3,000 samples", slow, fast, target, f"{error * 1000:.3f} mm; {unmatched} unmatched"
+            )

@@ -11,9 +11,9 @@ import torch
 from assets.run import run
 from evaluation.plan import Experiment
 from evaluation.summary import interval
-from model.checkpoint import load_model
 from model.examples import load_examples
 from model.forecast import forecast
+from model.saved import load_model
 from pipeline.geometry import Array, length
 from pipeline.settings import load_settings
 

@@ -90,7 +90,7 @@ def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
     import torch
 
     from model.batches import make_batch, make_truth, to_device
-    from model.checkpoint import Model, new_network
+    from model.saved import Model, new_network
 
     torch.manual_seed(card.seed)
     spec, device, network = card.spec, _device(), new_network(card)

@@ -15,11 +15,11 @@ from assets.run import run
 from evaluation.plan import Experiment
 from evaluation.summary import interval
 from model.batches import CachedFeatures
-from model.checkpoint import load_model
 from model.forecast import forecast
+from model.saved import load_model
 from pipeline.geometry import Array, length
-from pipeline.loading import load_split
 from pipeline.settings import load_settings
+from pipeline.stored_windows import load_split
 
 
 @dataclass

@@ -10,8 +10,8 @@ from torch.utils.data import Dataset
 from evaluation.plan import Experiment
 from model.batches import CachedFeatures
 from pipeline.errors import UserError
-from pipeline.loading import load_split
 from pipeline.settings import load_settings
+from pipeline.stored_windows import load_split
 
 
 class WindowDataset(Dataset[dict[str, Any]]):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pipeline.geometry import Array
-from pipeline.loading import load_windows, split_table
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
+from pipeline.stored_windows import load_windows, split_table
 
 
 def training_average(settings: Settings, corpus: Corpus) -> Array:

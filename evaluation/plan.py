@@ -89,14 +89,14 @@ class Experiment(Plan):
         )
         blind = [self.corpus.blind.get(name) for name in learned_from]
         data = [learned_from, fixations, blind, self.settings.windows.model_dump(), self.STEPS["windows"].version]
-        jobs = []
+        precision, jobs = self.settings.compute.precision.replace("int8", "auto"), []  # int8 is the encoder's alone
         for name, spec in self.specs.items():
             start = self.settings.train.start_from.get(name)
             if start and start == self.store.model(name):
                 raise UserError(f"train.start_from.{name} is the folder that it trains into. Name one of its runs/.")
             seen = features if spec.vision != "none" else None
             first = signature([start, start and start / "weights.safetensors"])
-            inputs = data, seen, spec.model_dump(), self.settings.compute.precision, first
+            inputs = data, seen, spec.model_dump(), precision, first
             for seed in self.settings.train.seeds:
                 run = f"seed{seed}-{digest(self.STEPS['models'].version, name, inputs)}"
                 arguments = {"name": name, "seed": seed, "spec": spec, "corpus": self.corpus, "run": run}
@@ -135,4 +135,4 @@ class Experiment(Plan):
         groups = {name: entry.group for name, entry in self.sequences.items()}
         shown = self.settings.model_dump(include={"intersection", "fixations", "windows", "features", "train"})
         inputs = [self.fingerprints("predictions"), self.fingerprints("frames"), groups, self.left_out, shown]
-        return [self.job("eval_report", "report", [self.store.report()], inputs)]
+        return [self.job("eval_report", "report", [self.store.report()], inputs, plan=self)]

@@ -10,18 +10,18 @@ from evaluation.heuristics import heuristic, training_average
 from evaluation.plan import HEURISTICS, ZERO_SHOT
 from model.forecast_table import to_table
 from pipeline.errors import UserError
-from pipeline.loading import load_split
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.sources.catalog import Entry
 from pipeline.store import Info, Store
+from pipeline.stored_windows import load_split
 from pipeline.tracks import Windows
 
 
 def _trained(settings: Settings, windows: Windows, folder: Path) -> pd.DataFrame:
     from model.batches import CachedFeatures  # the heuristics alone never load torch
-    from model.checkpoint import load_model
     from model.forecast import forecast
+    from model.saved import load_model
     from pipeline.hardware import take_hardware
 
     model = load_model(folder)

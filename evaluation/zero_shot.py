@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 
 from model.batches import make_batch
-from model.checkpoint import Card, Model
 from model.forecast import run_network
 from model.forecast_table import to_table
 from model.network import Sizes
+from model.saved import Card, Model
 from model.tppgaze_released import IMAGE_PX, densenet_map, load_released
 from pipeline.download import fetch_video
 from pipeline.fixations import Rule
@@ -19,7 +19,8 @@ from pipeline.hardware import take_hardware
 from pipeline.raycast import cast_on_twin
 from pipeline.scene import read_scene
 from pipeline.settings import Settings
-from pipeline.sources.catalog import Entry, drop_video
+from pipeline.small_disk import drop_video
+from pipeline.sources.catalog import Entry
 from pipeline.tracks import Windows
 from pipeline.video import Video
 from pipeline.windows import frame_of

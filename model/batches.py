@@ -9,11 +9,10 @@ import torch
 import zarr
 from torch import Tensor
 
-from model.checkpoint import Model
 from model.network import Batch
+from model.saved import Model
 from pipeline.cache import PATCHES, Rows
-from pipeline.camera import Camera
-from pipeline.encoder import GRID
+from pipeline.camera import GRID, Camera
 from pipeline.geometry import Array
 from pipeline.store import Store
 from pipeline.tracks import Tracks

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import torch
 
 from model.batches import CachedFeatures, make_truth
-from model.checkpoint import Model
 from model.forecast import forecast
+from model.saved import Model
 from model.specs import Spec
 from pipeline.errors import UserError
 from pipeline.geometry import length
-from pipeline.loading import load_split
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.store import Store
+from pipeline.stored_windows import load_split
 from pipeline.tracks import Windows
 
 

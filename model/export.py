@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from model.checkpoint import Model, load_spatial_model
 from model.network import Batch, Network
+from model.saved import Model, load_spatial_model
 from pipeline.cache import PATCHES
 from pipeline.errors import UserError
 from pipeline.store import replacing

@@ -15,10 +15,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from model.batches import make_batch, make_truth, to_device
-from model.checkpoint import Model
 from model.examples import Examples, mean_error
 from model.gradients import backward
 from model.network import Batch
+from model.saved import Model
 from pipeline.errors import UserError
 from pipeline.hardware import Hardware
 from pipeline.store import replacing

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from model.batches import ImageFeatures, make_batch, to_device
-from model.checkpoint import Model
 from model.network import Batch
+from model.saved import Model
 from pipeline.geometry import Array
 from pipeline.streams import chunks
 from pipeline.tracks import Tracks
@@ -18,9 +18,14 @@ def run_network(model: Model, batch: Batch) -> dict[str, Array]:
     return {name: values.cpu().double().numpy() for name, values in outputs.items()}
 
 
+def joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> dict[str, Array]:
     """The network's outputs `[windows, ...]`, in each window's canonical frame."""
     model.network.eval()
     size = 32 if features else 64
-    parts = [run_network(model, make_batch(model, tracks, last[rows], features)) for rows in chunks(len(last), size)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return joined(
+        [run_network(model, make_batch(model, tracks, last[rows], features)) for rows in chunks(len(last), size)]
+    )

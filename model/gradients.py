@@ -10,7 +10,7 @@ from model.batches import to_device
 from model.network import Batch, Network, dropout_generator
 from pipeline.hardware import Hardware
 from pipeline.streams import chunks
-from pipeline.threads import one_core_each, spread, width
+from pipeline.threads import lanes, one_core_each, spread
 
 
 def _loss(network: Network, batch: Batch, truth: Tensor, hardware: Hardware) -> Tensor:
@@ -31,7 +31,7 @@ def _in_pieces(network: Network, batch: Batch, truth: Tensor, hardware: Hardware
         return loss.detach(), torch.autograd.grad(loss, parameters)
 
     with one_core_each():
-        pieces = chunks(len(truth), min(piece, -(-len(truth) // width())))
+        pieces = chunks(len(truth), piece if len(truth) >= piece * lanes() else -(-piece // 2))
         for loss, gradients in spread(lambda rows: Context().run(differentiate, rows), pieces):
             total += loss
             for parameter, gradient in zip(parameters, gradients, strict=True):

@@ -10,15 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from model.checkpoint import load_spatial_model
 from model.forecast import forecast
 from model.fresh_features import Frame, FreshFeatures
+from model.saved import load_spatial_model
 from pipeline.camera import Camera
 from pipeline.encoder import load_encoder
 from pipeline.errors import UserError
 from pipeline.fixations import Samples
 from pipeline.geometry import SECOND, Array, length, to_local, to_world, unit, upright_axis
-from pipeline.hardware import choose_hardware
 from pipeline.recording import rate_of
 from pipeline.settings import Compute, Precision
 from pipeline.tracks import Tracks
@@ -98,7 +97,7 @@ class LiveForecaster:
         self._start_ns, self._sum, self._count = 0, np.zeros(3), 0
         self._last: tuple[int, Array, Array, Frame | None] | None = None
 
-        hardware = choose_hardware(Compute(precision=precision))
+        hardware = card.hardware(Compute(precision=precision))
         self._encoder = load_encoder(card.encoder, hardware) if card.encoder else None
         self._frame: tuple[int, Frame] | None = None
         self._frames: deque[Frame | None] = deque(maxlen=card.sizes.observed)

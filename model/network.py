@@ -28,7 +28,7 @@ class Network(nn.Module):
     samples = 0  # how many raw gaze samples it reads
     max_gradient_norm: float | None = None
     betas = (0.9, 0.999)  # of AdamW
-    piece: int | None = None  # on a processor, each core takes this many windows of a batch at a time
+    piece: int | None = None  # on a processor, each core takes this many windows at a time; half, if cores would idle
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
 
     def prepare(self, truths: Iterable[Tensor]) -> None:

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from model.checkpoint import Model, load_spatial_model
-from model.forecast import forecast
+from model.forecast import forecast, joined
 from model.forecast_table import WORLD, to_table
 from model.fresh_features import Frame, FreshFeatures
-from pipeline.columns import no_formula
+from model.saved import Model, load_spatial_model
 from pipeline.encoder import load_encoder
 from pipeline.errors import UserError
 from pipeline.fixations import find_fixations, thinned
 from pipeline.geometry import Array
-from pipeline.hardware import Hardware, choose_hardware
+from pipeline.hardware import Hardware
 from pipeline.intersection import gaze_points
 from pipeline.plan import Plan
 from pipeline.recording import XYZ, Recording
@@ -25,6 +24,7 @@ from pipeline.scene import SceneObject, name_objects, read_scene
 from pipeline.settings import load_settings
 from pipeline.sources.catalog import Entry, kind_of
 from pipeline.sources.read import read_recording
+from pipeline.spreadsheets import no_formula
 from pipeline.store import replacing
 from pipeline.streams import chunks
 from pipeline.tracks import Tracks
@@ -58,7 +58,7 @@ def _with_video(
         seen = np.unique(last[rows, None] - np.arange(model.card.sizes.observed)).tolist()
         known = {index: known.get(index) or Frame(partial(video.frame, index)) for index in frames[seen].tolist()}
         parts.append(forecast(model, tracks, last[rows], FreshFeatures(encoder, {i: known[frames[i]] for i in seen})))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return joined(parts)
 
 
 def predict(
@@ -68,7 +68,11 @@ def predict(
     model, path = load_spatial_model(model_folder), Path(recording_path).resolve()
     plan = _open(path, settings_file)
     settings, entry = plan.settings, next(iter(plan.roster.listed.values()))
-    card, recording, hardware = model.card, read_recording(entry, settings.source), choose_hardware(settings.compute)
+    card, recording, hardware = (
+        model.card,
+        read_recording(entry, settings.source),
+        model.card.hardware(settings.compute),
+    )
     if reason := recording.setup.notes.get("left_out"):
         raise UserError(f"{path}: {reason}. Forecasts on it would mean nothing.")
     card.check_rate(recording.setup.rate_hz, str(path))

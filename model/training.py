@@ -5,19 +5,20 @@ from pathlib import Path
 import torch
 
 from model.batches import make_truth
-from model.checkpoint import Card, Model, load_model, new_network, save_model
 from model.examples import Examples, load_examples
 from model.fit import fit
 from model.forecast import forecast
 from model.lookahead.network import Lookahead
 from model.network import Sizes
+from model.saved import Card, Model, load_model, new_network, save_model
 from model.specs import LookaheadSpec, Spec
+from pipeline.cache import precisions_of
 from pipeline.errors import UserError
 from pipeline.hardware import take_hardware
-from pipeline.loading import rule_of
 from pipeline.plan import Corpus
 from pipeline.settings import Settings
 from pipeline.store import Info, Store
+from pipeline.stored_windows import rule_of
 from pipeline.streams import chunks
 from pipeline.tracks import with_thresholds
 
@@ -35,6 +36,11 @@ def _start_from(model: Model, folder: Path) -> None:
         ) from None
 
 
+def _in_int8(store: Store, names: list[str]) -> bool:
+    infos = (store.read_note("features", name).get("info", {}) for name in names)
+    return {precision for info in infos for precision in precisions_of(info)} == {"int8"}
+
+
 def build(settings: Settings, out: Store, name: str, seed: int, spec: Spec, corpus: Corpus, run: str) -> Info:
     hardware = take_hardware(settings.compute)
     train, val = (load_examples(settings, corpus, split, spec, hardware.device) for split in ("train", "val"))
@@ -49,6 +55,7 @@ def build(settings: Settings, out: Store, name: str, seed: int, spec: Spec, corp
         sizes=Sizes(settings.windows.observed, settings.windows.future, train.features.width if train.features else 0),
         rule=rule_of(settings, corpus),
         encoder=settings.features.encoder if train.features else None,
+        int8_features=bool(train.features) and _in_int8(Store(settings.store), train.windows.names),
         camera=tracks.cameras[0],
         max_frame_age_s=settings.windows.max_frame_age_s,
     )

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import zarr
 
+from pipeline.camera import GRID
 from pipeline.errors import UserError
 from pipeline.geometry import Array
+from pipeline.store import Info
 
-PATCHES = 256
+PATCHES = GRID * GRID
 _ROWS = 8  # fixations in a chunk
 
 
@@ -29,6 +31,11 @@ def create_cache(folder: Path, count: int, width: int) -> Any:
             chunk_key_encoding={"name": "default", "separator": "."},
         )
     return {name: array.with_config({"write_empty_chunks": True}) for name, array in group.arrays()}
+
+
+def precisions_of(info: Info) -> list[str]:
+    """What the encoder ran in, from a cache's receipt. One that names none is in float32 or bfloat16."""
+    return list(info.get("precisions", ["float"]))
 
 
 class Rows:

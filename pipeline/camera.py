@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.geometry import Array, length
 
 IMAGE_PX = 224
+GRID = 16  # the encoder's patches along each side
 
 
 @dataclass(frozen=True)

@@ -173,8 +173,3 @@ def in_time_order(file: Path, columns: dict[str, Array], time: str, unit_ns: int
     if len(time_ns) - len(repeats) < 2:
         raise UserError(f"{file} has fewer than two rows. Export or download it again.")
     return np.delete(time_ns, repeats), {name: np.delete(values, repeats) for name, values in columns.items()}
-
-
-def no_formula(value: object) -> object:
-    """Spreadsheets run text that starts as a formula does; an apostrophe stops them."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value

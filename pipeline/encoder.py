@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from pipeline.camera import IMAGE_PX
+from pipeline.camera import GRID, IMAGE_PX
 from pipeline.errors import UserError
 from pipeline.geometry import Array
 from pipeline.hardware import Hardware
@@ -19,7 +19,6 @@ from pipeline.streams import chunks
 from pipeline.threads import one_core_each, spread
 from pipeline.video import resize
 
-GRID = 16  # patches along each side
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 MIN_INT8_COSINE = 0.99
 
@@ -49,9 +48,10 @@ def _pretrained(name: str) -> Any:
 
 
 def _calibration_images() -> Array:
-    """`[2, 224, 224, 3]` blotches of colour. Features then depend on no data set, and are the same live."""
+    """`[2, 224, 224, 3]` blotches of colour, dim and bright. Features then depend on no data set."""
     random = np.random.default_rng(0)
-    return np.stack([resize(Image.fromarray(random.integers(256, size=(n, n, 3), dtype="u1"))) for n in (6, 24)])
+    dim, bright = (resize(Image.fromarray(random.integers(256, size=(n, n, 3), dtype="u1"))) for n in (6, 24))
+    return np.stack([dim // 8, bright])
 
 
 def _tokens(network: Any, images: Array) -> torch.Tensor:
@@ -87,7 +87,9 @@ class Encoder:
     def __init__(self, name: str, hardware: Hardware) -> None:
         self._network, self._hardware, device = _pretrained(name), hardware, hardware.device
         self.width = int(self._network.config.hidden_size)
-        self.int8 = hardware.int8 and _try_int8(self._network, name)
+        self.precision = "bfloat16" if hardware.bfloat16 else "float32"
+        if hardware.int8 and _try_int8(self._network, name):
+            self.precision = "int8"
         if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
             for layer in self._network.modules():
                 if isinstance(layer, torch.nn.Linear):
@@ -98,7 +100,7 @@ class Encoder:
             self._turns.put(torch.cuda.stream(torch.cuda.Stream(device)) if device.type == "cuda" else nullcontext())
 
     def _encode(self, images: Array) -> torch.Tensor:
-        if self.int8:
+        if self.precision == "int8":
             return _tokens_one_by_one(self._network, images)
         batch = 8 if self._hardware.device.type == "cpu" else 128  # on a processor, activations should fit its cache
         with self._hardware.autocast():

@@ -22,7 +22,8 @@ class Hardware:
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware, that is: emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        with torch.cuda.device(device):
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     abilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.geometry import Array
-from pipeline.threads import one_core_each, spread, width
+from pipeline.threads import lanes, one_core_each, spread
 
 _SMOOTHING = 0.35  # how much of an input channel's excess size is moved into the weights
 
@@ -61,9 +61,9 @@ class Int8Linear(nn.Module):
         # AVX2 adds the products of neighbours in 16 bits, and clips. 255 times a pair of at most 128 fits.
         pairs = weights[:, :-1:2] + weights[:, 1::2]
         scales = torch.stack([weights.amax(1), -weights.amin(1), pairs.abs_().amax(1)]).amax(0).clamp(min=1e-20) / 127
-        whole = weights.div_(scales[:, None]).round_()
-        self._product = integer_product(whole.numpy().astype(np.int8).T, scales.numpy())
-        self._sums = whole.sum(1) * scales
+        integers = weights.div_(scales[:, None]).round_()
+        self._product = integer_product(integers.numpy().astype(np.int8).T, scales.numpy())
+        self._sums = integers.sum(1) * scales
         self._bias = torch.zeros(len(scales)) if layer.bias is None else layer.bias.clone()
 
     def forward(self, input: Tensor) -> Tensor:
@@ -72,7 +72,7 @@ class Int8Linear(nn.Module):
         step = (high - low) / 255
         low /= step
         levels = x.div_(step).sub_(low - 0.5).numpy().astype(np.uint8)  # x = (levels + low) * step, to half a step
-        parts = list(spread(self._product, np.array_split(levels, min(width(), 8))))
+        parts = list(spread(self._product, np.array_split(levels, min(lanes(), 8))))
         y = torch.from_numpy(np.concatenate(parts) if parts[1:] else parts[0])
         y.addcmul_(low, self._sums)
         return torch.addcmul(self._bias, y, step, out=y).view(*input.shape[:-1], -1)

@@ -12,7 +12,8 @@ from pipeline.jobs import Job, Ledger, Step
 from pipeline.links import GROUNDTRUTH, VIDEO, model_links
 from pipeline.roster import Roster
 from pipeline.settings import AdtSource, Settings, SimulatedSource
-from pipeline.sources.catalog import MODEL_FILE, Entry, drop_video
+from pipeline.small_disk import drop_video
+from pipeline.sources.catalog import MODEL_FILE, Entry
 from pipeline.store import digest, signature
 
 

@@ -13,6 +13,7 @@ from pipeline.budget import check_disk, gigabytes, video_to_fetch
 from pipeline.errors import UserError
 from pipeline.jobs import Job
 from pipeline.plan import Plan
+from pipeline.small_disk import was_dropped
 from pipeline.store import Info, Store, write_json
 from pipeline.workers import cores, executor
 
@@ -33,14 +34,9 @@ def _parallel(plan: Plan, step: str) -> int:
     return settings.compute.workers or cores()
 
 
-def _was_dropped(plan: Plan, name: str) -> bool:
-    dropped = plan.store.read_note("video", name, "dropped").get("checksum")
-    return dropped == plan.video_identity(name) and video_to_fetch(plan, name) > 0
-
-
-def confirm_refetch(plan: Plan, names: Collection[str]) -> None:
+def _confirm_refetch(plan: Plan, names: Collection[str]) -> None:
     """Stop if the video of `names` was dropped and the user has not agreed to fetch it again."""
-    dropped = [name for name in names if _was_dropped(plan, name)]
+    dropped = [name for name in names if was_dropped(plan.store, plan.sequences[name]) and video_to_fetch(plan, name)]
     if dropped and not plan.settings.download.refetch_video:
         size = sum(video_to_fetch(plan, name) for name in dropped)
         raise UserError(
@@ -92,7 +88,7 @@ def materialize(new_plan: Callable[[], Plan], asset: str, selection: Collection[
             jobs = list(plan.jobs(step).values()) if force else plan.pending(step)
             if jobs := [job for job in jobs if job.name not in failures]:
                 check_disk(plan, selection)
-                confirm_refetch(plan, plan.videos_read_by(jobs))
+                _confirm_refetch(plan, plan.videos_read_by(jobs))
                 failures |= _run(plan, step, jobs)
                 computed += len(jobs) if step == asset else 0
                 plan = new_plan()

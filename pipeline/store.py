@@ -28,7 +28,7 @@ def digest(*parts: object) -> str:
 
 
 def signature(files: Iterable[Path | None]) -> list[tuple[str, int, int]]:
-    """What stands for the user's files in a fingerprint: name, size and change time of those that exist."""
+    """What stands for the user's files in a fingerprint: name, size and modification time of those that exist."""
     found = []
     for file in filter(None, files):
         with suppress(FileNotFoundError, NotADirectoryError):

@@ -17,12 +17,16 @@ _here = threading.local()
 def one_core_each() -> Iterator[None]:
     """Within the block, torch's threads serve `spread`, and each operation runs on one.
 
-    No thread then waits for the others after every operation, and results do not depend on the number of cores.
+    No thread then waits for the others after every operation, and an operation's result is the same on any number.
     """
     count = torch.get_num_threads()
-    torch.set_num_threads(1)  # threads that start from now on take it over
+    started = threading.Barrier(count)
+    torch.set_num_threads(1)  # for this thread, and as the default that a thread takes on its first use of torch
     try:
         with ThreadPoolExecutor(count) as pool:
+            list(pool.map(lambda _: (torch.get_num_threads(), started.wait()), range(count)))
+            with ThreadPoolExecutor(1) as spare:  # the caller's other threads get their default back
+                spare.submit(torch.set_num_threads, count)
             _here.pool, _here.count = pool, count
             yield
     finally:
@@ -30,7 +34,7 @@ def one_core_each() -> Iterator[None]:
         torch.set_num_threads(count)
 
 
-def width() -> int:
+def lanes() -> int:
     """How many items `spread` would work on at once: 1 outside `one_core_each`, and inside another item."""
     return getattr(_here, "count", 1)
 
@@ -38,4 +42,4 @@ def width() -> int:
 def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map`. A lone item stays in this thread, where it may spread work of its own."""
     items = list(items)
-    return _here.pool.map(function, items) if width() > 1 and len(items) > 1 else map(function, items)
+    return _here.pool.map(function, items) if lanes() > 1 and len(items) > 1 else map(function, items)

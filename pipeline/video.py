@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +20,6 @@ from pipeline.geometry import Array
 from pipeline.rig import Rig, is_sideways, rig_from_calibration
 
 RGB_STREAM = "214-1"
-_RECORD = np.dtype({"names": ["size", "stream", "kind"], "formats": ["<u4", "<u4", "u1"], "offsets": [0, 8, 26]})
-_SCAN = 2**16
 
 
 @contextmanager
@@ -74,18 +73,18 @@ class Video:
             return rig_from_calibration(self._device, self.file)
 
     def check_whole(self) -> None:
-        """The library opens a cut file without complaint. In a whole one, some record ends just where the file does.
+        """The library opens a cut file without complaint, so follow the chain of record sizes to the file's end.
 
-        That record's header is looked for from the end: walking there from the start would read most of the file.
+        A look at the last record alone would be quicker, but would pass a file with a hole.
         """
-        data = np.memmap(self.file, np.uint8, "r")
-        headers: Array = np.ndarray(len(data) - _RECORD.itemsize + 1, _RECORD, data, strides=(1,))  # one at every byte
-        for stop in range(len(headers), 0, -_SCAN):
-            starts = np.arange(max(stop - _SCAN, 0), stop)
-            found = headers[starts[headers["size"][starts[0] : stop] == len(data) - starts]]
-            if ((found["stream"] < 2**16) & (found["kind"] <= 4)).any():
-                return
-        raise self._damaged("its last record is not whole")
+        end = self.file.stat().st_size
+        with self.file.open("rb", buffering=0) as stream:
+            descriptor = stream.fileno()
+            (offset,) = struct.unpack("<I", os.pread(descriptor, 4, 16))  # the size of the file header
+            while offset + 4 <= end and (size := int.from_bytes(os.pread(descriptor, 4, offset), "little")):
+                offset += size
+        if offset != end:
+            raise self._damaged("its last record is not whole")
 
     @property
     def has_rgb(self) -> bool:

@@ -141,6 +141,9 @@ def test_a_real_vrs_is_whole_only_where_a_record_ends(adt_sample, tmp_path):
         (tmp_path / f"{size}.vrs").write_bytes(content[:size])
         with nullcontext() if size in ends else pytest.raises(UserError, match="cut short"):
             Video(tmp_path / f"{size}.vrs").check_whole()
+    (tmp_path / "hole.vrs").write_bytes(content[:500_000] + bytes(600_000) + content[1_100_000:])
+    with pytest.raises(UserError, match="damaged"):
+        Video(tmp_path / "hole.vrs").check_whole()
 
 
 @pytest.mark.parametrize("name", ["eyegaze.csv", "aria_trajectory.csv"])

@@ -13,17 +13,19 @@ import pytest
 import torch
 import zarr
 
+from assets import definitions
 from assets.cli import main
 from assets.run import run
 from model import fit, training
 from model.batches import CachedFeatures
-from model.checkpoint import load_model
+from model.saved import load_model
+from pipeline import hardware
 from pipeline.cache import Rows
 from pipeline.errors import UserError
-from pipeline.loading import load_split
-from pipeline.settings import load_settings
+from pipeline.settings import Compute, load_settings
 from pipeline.simulator.vrs import write_vrs
 from pipeline.store import Store
+from pipeline.stored_windows import load_split
 from pipeline.video import Video
 from tests.helpers import (
     ASSETS,
@@ -32,6 +34,7 @@ from tests.helpers import (
     SMALL_PAPER,
     TO_WINDOWS,
     build,
+    gaze_table,
     plan_of,
     stamps,
     write_settings,
@@ -69,6 +72,27 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
     shutil.rmtree(plan.store.features(NAMES[0]))
     build(copied, ["features"], **changes)
     np.testing.assert_allclose(zarr.open(plan.store.features(NAMES[0]), mode="r")["patches"][:], reused, atol=2e-3)
+
+
+def test_a_recording_added_during_a_run_waits_for_the_next(tmp_path, monkeypatch):
+    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 3, seconds=8), train={"models": []})
+    late = tmp_path / "tables/late.csv"
+    monkeypatch.setattr(definitions, "_announce", lambda *_: late.exists() or gaze_table(8).to_csv(late))
+    for count in (3, 4):
+        run(file)
+        assert sum(map(len, json.loads((tmp_path / "store/report/record.json").read_text())["split"].values())) == count
+
+
+def test_the_encoder_s_precision_is_recorded_and_forecasts_follow_it(copied, monkeypatch):
+    monkeypatch.setattr(hardware, "_has_bfloat16", lambda device: False)
+    for precision in ("float32", "int8"):
+        build(copied, compute={"precision": precision}, train={"models": ["lookahead"]})
+        assert json.loads((copied.parent / "store/report/record.json").read_text())["feature_precisions"] == [precision]
+        card = load_model(copied.parent / "store/models/lookahead").card
+        assert card.hardware(Compute(device="cpu")).int8 == (precision == "int8")
+        assert card.hardware(Compute(device="cpu", precision="int8")).int8
+    pending = plan_of(copied, compute={"precision": "int8"}, train={"models": ["lookahead_gaze"]}).pending("models")
+    assert not pending  # it reads no features, so int8 is nothing to it
 
 
 def test_adding_a_variant_trains_it_alone(copied):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from pipeline.hardware import Hardware, choose_hardware
 from pipeline.int8 import Int8Linear
 from pipeline.settings import Compute, load_settings
 from pipeline.store import Store
+from pipeline.threads import one_core_each, spread
 from pipeline.video import Video
 from tests.helpers import ROOT
 
@@ -53,16 +55,17 @@ def test_each_kind_of_dinov2_agrees_with_the_stock_model(tmp_path, kind, options
     config = getattr(transformers, f"{kind}Config")(**sizes, **options, initializer_range=0.1)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
     encoder = Encoder(str(tmp_path), precision)
-    assert encoder.int8 == precision.int8
+    assert (encoder.precision == "int8") == precision.int8
     assert cosines(encoder(IMAGES), stock(tmp_path, IMAGES)).min() > least
 
 
 def test_int8_keeps_real_frames_and_does_not_depend_on_batch_or_threads(adt_sample, threads):
     name, images = "facebook/dinov2-small", np.stack([*map(Video(adt_sample / "video.vrs").frame, range(3))])
+    images[2] //= 8  # a dim room
     threads(3)
     encoder = Encoder(name, INT8)
     together, alone = encoder(images), encoder(images[1:2])
-    assert encoder.int8 and torch.get_num_threads() == 3
+    assert encoder.precision == "int8" and torch.get_num_threads() == 3
     assert 0.99 < cosines(together, stock(name, images)).min() < 0.9999
     threads(1)
     assert np.array_equal(alone[1], together[1][1:2]) and np.array_equal(Encoder(name, INT8)(images)[1], together[1])
@@ -97,6 +100,13 @@ def test_precision_follows_the_processor(monkeypatch, has_bfloat16, precision, c
     assert choose_hardware(Compute(device="cpu", precision=precision)) == chosen
 
 
+def test_the_caller_s_other_threads_keep_their_cores(threads):
+    threads(3)
+    with one_core_each(), ThreadPoolExecutor(1) as other:
+        assert [torch.get_num_threads(), *spread(lambda _: torch.get_num_threads(), range(9))] == [1] * 10
+        assert other.submit(torch.get_num_threads).result() == 3
+
+
 def test_a_gpu_never_takes_int8(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert not choose_hardware(Compute(device="mps")).int8
@@ -106,9 +116,7 @@ def test_a_gpu_never_takes_int8(monkeypatch):
 
 def test_onnx_runtime_is_loaded_with_its_telemetry_off(encoder, tmp_path):
     """With it on, the library keeps a device identifier in the user's home."""
-    code = (
-        f"from pipeline.encoder import *; assert Encoder({encoder!r}, Hardware(torch.device('cpu'), False, True)).int8"
-    )
+    code = f"from pipeline.encoder import *; Encoder({encoder!r}, Hardware(torch.device('cpu'), False, True))"
     home = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=home, check=True)
     assert not list(tmp_path.rglob("Microsoft"))

@@ -10,16 +10,16 @@ import pytest
 
 from assets.cli import main
 from model.batches import CachedFeatures, make_batch, to_device
-from model.checkpoint import load_model
 from model.export import export
 from model.forecast import forecast
 from model.forecast_table import WORLD
 from model.live import LiveForecaster
 from model.predict import predict
+from model.saved import load_model
 from pipeline.encoder import Encoder
 from pipeline.errors import UserError
-from pipeline.loading import load_split
 from pipeline.recording import POSE, XYZ
+from pipeline.stored_windows import load_split
 from pipeline.video import Video
 from tests.helpers import NAMES, TO_WINDOWS, build, gaze_table, plan_of, write_settings, write_tables
 

@@ -155,7 +155,10 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(downlo
 
     local = downloaded_experiment("local")
     build(local)
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+        sockets = [s for p in [psutil.Process(), *psutil.Process().children(True)] for s in p.net_connections()]
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
         remote = downloaded_experiment("dask", compute={"threads": 1, "scheduler": cluster.scheduler_address})
         victim = psutil.Process(cluster.workers[0].pid)
 

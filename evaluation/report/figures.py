@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evaluation.report.examples import drawable, favourite, first_seeds, image_of, picks
+from evaluation.report.browser import drawable, favourite, first_seeds, image_of, picks
 from evaluation.report.results import Results
 from evaluation.scores import saccade_lengths
 from pipeline.geometry import Array, length
+from pipeline.parquet import read_parquet
 from pipeline.recording import POSE, XYZ
 
 COLOURS = {"observed": "#56b4e9", "truth": "#00c08b", "forecast": "#ff5fa2"}
@@ -31,7 +32,7 @@ def _style(number: int) -> dict[str, Any]:
 
 
 def draw_path(axes: Axes, path: Array, kind: str) -> None:
-    """`path` is `examples.drawable`'s. A fixation's radius grows with its duration."""
+    """`path` is `browser.drawable`'s. A fixation's radius grows with its duration."""
     axes.plot(path[:, 4], path[:, 5], color=COLOURS[kind], linewidth=1.2, label=kind)
     sizes = (3 + 12 * np.sqrt(path[:, 3].clip(0, 2))) ** 2
     axes.scatter(path[:, 4], path[:, 5], sizes, COLOURS[kind], alpha=0.6, edgecolors="black", linewidths=0.4, zorder=3)
@@ -77,7 +78,7 @@ def _curves(results: Results) -> Figure:
 
 
 def _fixations(results: Results) -> Figure:
-    tables = [pd.read_parquet(results.plan.store.fixations(name)) for name in results.plan.sequences]
+    tables = [read_parquet(results.plan.store.fixations(name)) for name in results.plan.sequences]
     table = pd.concat(tables, ignore_index=True)
     points = table[XYZ].to_numpy()
     unbroken = np.concatenate([part["segment"].diff() == 0 for part in tables])[1:]

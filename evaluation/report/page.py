@@ -10,16 +10,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from evaluation.metrics import DISTANCES
 from evaluation.plan import Experiment
-from evaluation.report.examples import browser_data
+from evaluation.report.browser import browser_data
 from evaluation.report.figures import COLOURS, make_figures
 from evaluation.report.results import Results, gather
 from evaluation.report.table_forms import write_table
 from evaluation.report.tables import make_tables
 from evaluation.summary import RESAMPLES
-from pipeline.loading import window_table
+from pipeline.cache import precisions_of
 from pipeline.settings import Settings
 from pipeline.splits import SPLITS
 from pipeline.store import FORMAT_VERSION, Info, Store
+from pipeline.stored_windows import window_table
 
 _LIBRARIES = ("scanpath3d", "torch", "transformers", "numpy", "scipy", "projectaria-tools", "dagster")
 
@@ -43,6 +44,9 @@ def _record(results: Results) -> dict[str, Any]:
         "windows_without_frames": made["without_frames"] + sum(made[split] for split in SPLITS) - int(counts.sum()),
         "threshold_m": plan.corpus.threshold_m,
         "rate_hz": plan.corpus.rate_hz,
+        "feature_precisions": sorted(
+            {p for job in plan.jobs("features").values() for p in precisions_of(plan.info(job))}
+        ),
         "left_out": plan.left_out,
         "split": {split: [name for name in plan.sequences if plan.roster.splits[name] == split] for split in SPLITS},
         "settings": _without_folders(plan.settings.model_dump(mode="json", exclude={"compute", "download"})),
@@ -51,8 +55,8 @@ def _record(results: Results) -> dict[str, Any]:
     }
 
 
-def build(settings: Settings, out: Store) -> Info:
-    results, folder = gather(Experiment(settings)), out.report()
+def build(settings: Settings, out: Store, plan: Experiment) -> Info:
+    results, folder = gather(plan), out.report()
     for part in ("tables", "figures"):
         (folder / part).mkdir(parents=True)
     results.metrics.to_parquet(folder / "metrics.parquet")

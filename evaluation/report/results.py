@@ -8,8 +8,8 @@ from evaluation.plan import HEURISTICS, ZERO_SHOT, Experiment
 from evaluation.scores import Forecasts, object_scores, score_windows
 from evaluation.summary import summarise
 from model.forecast_table import from_table
-from pipeline.loading import load_split
 from pipeline.scene import read_scene
+from pipeline.stored_windows import load_split
 from pipeline.tracks import Windows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.metrics import DISTANCES, METRICS
-from pipeline.columns import no_formula
+from pipeline.spreadsheets import no_formula
 
 HEADINGS = {
     **{name: name.upper() for name in DISTANCES},

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.links import VIDEO, sequence_links
+from pipeline.links import sequence_links
 from pipeline.settings import AdtSource, AriaSource, CafeSource, Settings, SimulatedSource, TableSource
-from pipeline.store import Store, signature, write_json
+from pipeline.store import Store, signature
 
 ADT_FILES = ["eyegaze.csv", "aria_trajectory.csv", "metadata.json"]
 ADT_FILES += ["instances.json", "scene_objects.csv", "3d_bounding_box.csv"]
@@ -191,11 +191,3 @@ def list_sequences(settings: Settings) -> dict[str, Entry]:
     if not entries:
         raise UserError(f"{where} holds no {source.kind} recording. Check source.kind and source.path.")
     return entries
-
-
-def drop_video(settings: Settings, entry: Entry) -> None:
-    """In small-disk mode, delete the store's own copy of a video. A user's file is never one of those."""
-    store = Store(settings.store)
-    if entry.downloads and not settings.download.keep_video and store.video(entry.name).exists():
-        write_json(store.note("video", entry.name, "dropped"), {"checksum": entry.download(VIDEO)[0]})
-        store.video(entry.name).unlink()

@@ -1,6 +1,6 @@
 """A model folder: weights, and a card with everything needed to feed them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
@@ -15,6 +15,8 @@ from model.tppgaze import TppGaze
 from pipeline.camera import Camera
 from pipeline.errors import UserError
 from pipeline.fixations import RATE_TOLERANCE, Rule
+from pipeline.hardware import Hardware, choose_hardware
+from pipeline.settings import Compute
 from pipeline.store import FORMAT_VERSION
 
 WEIGHTS = "weights.safetensors"
@@ -28,8 +30,14 @@ class Card(BaseModel):
     sizes: Sizes
     rule: Rule
     encoder: str | None = None
+    int8_features: bool = False  # whether the encoder ran in int8 for all the features that it learned from
     camera: Camera | None = None  # of the first training sequence; live use takes it unless given another
     max_frame_age_s: float = 0.25
+
+    def hardware(self, options: Compute) -> Hardware:
+        """Unless told otherwise, the encoder runs in int8 only where it did so in training."""
+        chosen = choose_hardware(options)
+        return chosen if self.int8_features or options.precision != "auto" else replace(chosen, int8=False)
 
     def check_rate(self, rate_hz: float, source: str) -> None:
         """Faster data is thinned. Slower data would give other fixations than the model learned from."""

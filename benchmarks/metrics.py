@@ -1,0 +1,24 @@
+"""The ten metrics, on planar paths, which are all that `multimatch_gaze` takes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import plain
+from benchmarks.measure import Row, measured
+from evaluation.metrics import METRICS, score
+
+
+def metrics(scratch: Path) -> Iterator[Row]:
+    for count in (646, 10_000):
+        random = np.random.default_rng(count)
+        pred, truth = random.normal(0, 0.3, (2, count, 10, 4)).cumsum(axis=2) * [1, 1, 0, 0]
+        pred[..., 3], truth[..., 3] = random.uniform(0.03, 0.5, (2, count, 10))
+        plain.metrics(pred[0], truth[0])
+        with measured() as slow:
+            expected = np.array([plain.metrics(*pair) for pair in zip(pred, truth, strict=True)])
+        with measured() as fast:
+            found = score(pred, truth)
+        error = np.abs(np.column_stack([found[name] for name in METRICS]) - expected).max()
+        yield Row("Metrics", f"{count:,} windows", slow, fast, 100 * (count == 10_000), f"{error:.0e}")
