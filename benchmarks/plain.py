@@ -86,7 +86,7 @@ class MappedFeatures:
 
 
 def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
-    """The model after each epoch. The same network and batches, with torch's own dropout, inside attention too."""
+    """The model after each epoch. The same network and batches, with torch's own attention and dropout."""
     import torch
 
     from model.batches import make_batch, make_truth, to_device
@@ -100,7 +100,9 @@ def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
             if isinstance(child, torch.nn.Dropout):
                 setattr(layer, name, torch.nn.Dropout(spec.dropout))
             if isinstance(child, torch.nn.MultiheadAttention):
-                child.dropout = spec.dropout
+                stock = torch.nn.MultiheadAttention(spec.width, spec.heads, spec.dropout, batch_first=True)
+                stock.load_state_dict(child.state_dict())
+                setattr(layer, name, stock.to(device))
     optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay)
     for epoch in range(spec.epochs):
         order = np.random.default_rng([model.card.seed, epoch]).permutation(windows.last)

@@ -1,33 +1,46 @@
 """The network of "Forecasting 3D Scanpaths in Egocentric Video", section 3.3, with its ablations as options."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import linear, mse_loss
 
 from model.network import Batch, Dropout, Network, Sizes, sinusoid
 from model.specs import PaperSpec
+from pipeline.layers import attend
 
 
 def blocked(attention: str, observed: int, future: int) -> Tensor | None:
-    """`[n, n]`, true where the row's token may not attend to the column's. Observed tokens come first."""
+    """`[n, n]`, minus infinity where the row's token may not attend to the column's. Observed tokens come first."""
     if attention == "bidirectional":
         return None
-    mask = torch.ones(observed + future, observed + future, dtype=torch.bool).triu(1)
+    mask = torch.full((observed + future, observed + future), -torch.inf).triu(1)
     if attention == "partial_causal":
-        mask[:observed, :observed] = False
+        mask[:observed, :observed] = 0
     return mask
+
+
+class _Attention(nn.MultiheadAttention):
+    """The stock layer's weights, through `attend`. It has no dropout, whose draws would cost more than its products."""
+
+    def forward(self, *inputs: Any, **options: Any) -> tuple[Tensor, None]:
+        parts = zip(inputs, self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
+        query, key, value = (linear(*part) for part in parts)
+        return self.out_proj(attend(query, key, value, self.num_heads, options["attn_mask"])), None
 
 
 def _layers(spec: PaperSpec, cross_attention: bool) -> nn.ModuleList:
     kind = nn.TransformerDecoderLayer if cross_attention else nn.TransformerEncoderLayer
     layers = nn.ModuleList()
     for _ in range(spec.layers):
-        # Built with no dropout, since dropout inside attention turns off the fused kernel; the rest is put back.
-        layer = kind(spec.width, spec.heads, spec.feed_forward, 0.0, batch_first=True, norm_first=True)
+        layer = kind(spec.width, spec.heads, spec.feed_forward, batch_first=True, norm_first=True)
         for name, child in layer.named_children():
             if isinstance(child, nn.Dropout):
                 setattr(layer, name, Dropout(spec.dropout))
+            if isinstance(child, nn.MultiheadAttention):
+                setattr(layer, name, _Attention(spec.width, spec.heads, batch_first=True))
         layers.append(layer)
     return layers
 

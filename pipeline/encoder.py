@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import lru_cache, partial
 from queue import SimpleQueue
 from typing import Any
@@ -9,14 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from torch import nn
 
-from pipeline.camera import GRID, IMAGE_PX
+from pipeline.camera import GRID
+from pipeline.dinov2 import load_dinov2
 from pipeline.errors import UserError
 from pipeline.geometry import Array
-from pipeline.hardware import Hardware
+from pipeline.hardware import Hardware, has_bfloat16
 from pipeline.int8 import int8_layers, recording_sizes, swap
+from pipeline.layers import PackedLinear
 from pipeline.streams import chunks
-from pipeline.threads import one_core_each, spread
+from pipeline.threads import lanes, one_core_each, spread
 from pipeline.video import resize
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -29,24 +33,6 @@ def normalise(images: torch.Tensor) -> torch.Tensor:
     return ((images / 255 - mean) / std).permute(0, 3, 1, 2)
 
 
-def _pretrained(name: str) -> Any:
-    from transformers import AutoModel, logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        network, report = AutoModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise UserError(f"features.encoder: {name} cannot be loaded ({cause}). Give a hub name or a folder.") from None
-    if report["missing_keys"] or getattr(network.config, "patch_size", None) != IMAGE_PX // GRID:
-        raise UserError(f"features.encoder: {name} is not a whole DINOv2 model with 14 px patches. Choose another.")
-    embeddings = network.eval().requires_grad_(False).embeddings  # it would resample its position code at every call
-    tokens = torch.empty(1, 1 + GRID * GRID, network.config.hidden_size)
-    embeddings.position_embeddings.data = embeddings.interpolate_pos_encoding(tokens, IMAGE_PX, IMAGE_PX)
-    return network
-
-
 def _calibration_images() -> Array:
     """`[2, 224, 224, 3]` blotches of colour, dim and bright. Features then depend on no data set."""
     random = np.random.default_rng(0)
@@ -54,26 +40,35 @@ def _calibration_images() -> Array:
     return np.stack([dim // 8, bright])
 
 
-def _tokens(network: Any, images: Array) -> torch.Tensor:
-    """uint8 `[n, 224, 224, 3]` -> float16 `[n, tokens, width]`, on the network's device."""
-    with torch.inference_mode():
-        pixels = normalise(torch.from_numpy(np.array(images)).to(network.device))
-        return torch.as_tensor(network(pixel_values=pixels).last_hidden_state).half()
+def _tokens(network: nn.Sequential, hardware: Hardware, images: Array) -> torch.Tensor:
+    """uint8 `[n, 224, 224, 3]` -> float16 `[n, tokens, width]`, on the device."""
+    embed, *layers = network
+    with torch.inference_mode():  # pixels stay in float32: bfloat16 would merge the shades of a dim image
+        tokens: torch.Tensor = embed(normalise(torch.from_numpy(np.array(images)).to(hardware.device)))
+        with hardware.autocast():
+            for layer in layers:
+                tokens = layer(tokens)
+        return tokens.half()
 
 
-def _tokens_one_by_one(network: Any, images: Array) -> torch.Tensor:
-    """Batches and thread counts change last digits, which int8's roundings would magnify. This way nothing does."""
+def _tokens_per_core(network: nn.Sequential, hardware: Hardware, images: Array, most: int = 1) -> torch.Tensor:
+    """Each core takes up to `most` images at a time.
+
+    Batches and thread counts change last digits, which int8's roundings would magnify. One at a time, nothing does.
+    """
     with one_core_each():
-        return torch.cat(list(spread(partial(_tokens, network), images[:, None])))
+        pieces = min(-(-len(images) // (most * lanes())) * lanes(), len(images))
+        return torch.cat(list(spread(partial(_tokens, network, hardware), np.array_split(images, pieces))))
 
 
-def _try_int8(network: Any, name: str) -> bool:
+def _try_int8(network: nn.Sequential, hardware: Hardware, name: str) -> bool:
     """Put int8 layers in, unless this encoder loses too much by them."""
     images = _calibration_images()
     with recording_sizes(network) as sizes:
-        exact = _tokens_one_by_one(network, images)
+        exact = _tokens_per_core(network, replace(hardware, bfloat16=False), images)
     floats = swap(network, int8_layers(network, sizes))
-    cosine = torch.cosine_similarity(exact.float(), _tokens_one_by_one(network, images).float(), dim=2).mean().item()
+    rounded = _tokens_per_core(network, hardware, images)
+    cosine = torch.cosine_similarity(exact.float(), rounded.float(), dim=2).mean().item()
     if cosine >= MIN_INT8_COSINE:
         return True
     print(f"{name} loses too much in int8 (cosine {cosine:.3f}), so it runs in floating point.", file=sys.stderr)
@@ -85,27 +80,29 @@ class Encoder:
     """Threads may share it. They take turns, but for two CUDA streams: one's transfers overlap the other's work."""
 
     def __init__(self, name: str, hardware: Hardware) -> None:
-        self._network, self._hardware, device = _pretrained(name), hardware, hardware.device
-        self.width = int(self._network.config.hidden_size)
+        self._network, self._hardware, device = load_dinov2(name), hardware, hardware.device
+        self.width = len(self._network[-1].get_parameter("weight"))
         self.precision = "bfloat16" if hardware.bfloat16 else "float32"
-        if hardware.int8 and _try_int8(self._network, name):
+        if hardware.int8 and _try_int8(self._network, hardware, name):
             self.precision = "int8"
-        if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
-            for layer in self._network.modules():
-                if isinstance(layer, torch.nn.Linear):
+        for path, layer in list(self._network.named_modules()):
+            if isinstance(layer, nn.Linear):
+                if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
                     layer.bfloat16()
+                if device.type == "cpu" and has_bfloat16(device):
+                    self._network.set_submodule(path, PackedLinear(layer, rows=1 + GRID * GRID))
         self._network.to(device)
         self._turns = SimpleQueue[AbstractContextManager[Any]]()
         for _ in range(2 if device.type == "cuda" else 1):
             self._turns.put(torch.cuda.stream(torch.cuda.Stream(device)) if device.type == "cuda" else nullcontext())
 
     def _encode(self, images: Array) -> torch.Tensor:
+        network, hardware = self._network, self._hardware
         if self.precision == "int8":
-            return _tokens_one_by_one(self._network, images)
-        batch = 8 if self._hardware.device.type == "cpu" else 128  # on a processor, activations should fit its cache
-        with self._hardware.autocast():
-            parts = [_tokens(self._network, images[rows]) for rows in chunks(len(images), batch)]
-        return torch.cat(parts)
+            return _tokens_per_core(network, hardware, images)
+        if hardware.device.type == "cpu" and len(images) >= torch.get_num_threads():
+            return _tokens_per_core(network, hardware, images, most=4)
+        return torch.cat([_tokens(network, hardware, images[rows]) for rows in chunks(len(images), 128)])
 
     def __call__(self, images: Array) -> tuple[Array, Array]:
         """Upright uint8 `[n, 224, 224, 3]` -> float16 global `[n, width]` and patch `[n, 256, width]` features."""

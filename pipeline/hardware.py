@@ -19,7 +19,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """In hardware, that is: emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         with torch.cuda.device(device):
@@ -37,7 +37,7 @@ def choose_hardware(options: Compute) -> Hardware:
         raise UserError(f'compute.device is {options.device}, but torch finds none. Set it to "auto".')
     if options.precision in ("float32", "bfloat16"):
         return Hardware(device, options.precision == "bfloat16")
-    on_processor, bfloat16 = device.type == "cpu", _has_bfloat16(device)
+    on_processor, bfloat16 = device.type == "cpu", has_bfloat16(device)
     if options.precision == "int8" and not on_processor:
         raise UserError(f'compute.precision "int8" is for processors, not {device}. Remove it, or set device = "cpu".')
     return Hardware(device, bfloat16, int8=options.precision == "int8" or (on_processor and not bfloat16))

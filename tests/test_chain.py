@@ -84,7 +84,7 @@ def test_a_recording_added_during_a_run_waits_for_the_next(tmp_path, monkeypatch
 
 
 def test_the_encoder_s_precision_is_recorded_and_forecasts_follow_it(copied, monkeypatch):
-    monkeypatch.setattr(hardware, "_has_bfloat16", lambda device: False)
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: False)
     for precision in ("float32", "int8"):
         build(copied, compute={"precision": precision}, train={"models": ["lookahead"]})
         assert json.loads((copied.parent / "store/report/record.json").read_text())["feature_precisions"] == [precision]
@@ -293,13 +293,12 @@ def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
     assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]
 
 
-def test_bfloat16_gives_nearly_the_same_features_and_forecasts(copied, paper_run):
+def test_bfloat16_gives_nearly_the_same_features_and_forecasts(copied):
     """Processors without bfloat16 instructions emulate it, so this path runs anywhere."""
-    build(copied, ASSETS[:-1], compute={"precision": "bfloat16"}, train={"models": ["paper", "lookahead"]})
-    stores = [plan_of(file).store for file in (paper_run, copied)]
-    exact, rounded = (
-        torch.tensor(zarr.open(store.features(NAMES[0]), mode="r")["patches"][:]).float() for store in stores
-    )
-    assert not torch.equal(exact, rounded) and torch.cosine_similarity(exact, rounded, dim=2).mean() > 0.999
-    exact, rounded = (pd.read_parquet(store.predictions("paper"))[["x", "y", "z"]] for store in stores)
-    np.testing.assert_allclose(rounded, exact, atol=0.02)
+    store, features, forecasts = plan_of(copied).store, [], []
+    for precision in ("float32", "bfloat16"):
+        build(copied, ASSETS[:-1], compute={"precision": precision}, train={"models": ["paper", "lookahead"]})
+        features.append(torch.tensor(zarr.open(store.features(NAMES[0]), mode="r")["patches"][:]).float())
+        forecasts.append(pd.read_parquet(store.predictions("paper"))[["x", "y", "z"]])
+    assert not torch.equal(*features) and torch.cosine_similarity(*features, dim=2).mean() > 0.999
+    np.testing.assert_allclose(*forecasts, atol=0.02)

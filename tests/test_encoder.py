@@ -53,7 +53,10 @@ def test_each_kind_of_dinov2_agrees_with_the_stock_model(tmp_path, kind, options
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 518, "patch_size": 14}
     config = getattr(transformers, f"{kind}Config")(**sizes, **options, initializer_range=0.1)
-    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    network = transformers.AutoModel.from_config(config).requires_grad_(False)
+    for parameter in network.parameters():  # so that biases are not 0, nor scales 1
+        parameter += 0.05 * torch.randn_like(parameter)
+    network.save_pretrained(tmp_path)
     encoder = Encoder(str(tmp_path), precision)
     assert (encoder.precision == "int8") == precision.int8
     assert cosines(encoder(IMAGES), stock(tmp_path, IMAGES)).min() > least
@@ -69,6 +72,19 @@ def test_int8_keeps_real_frames_and_does_not_depend_on_batch_or_threads(adt_samp
     assert 0.99 < cosines(together, stock(name, images)).min() < 0.9999
     threads(1)
     assert np.array_equal(alone[1], together[1][1:2]) and np.array_equal(Encoder(name, INT8)(images)[1], together[1])
+
+
+def test_bfloat16_keeps_real_frames_dim_ones_too(adt_sample):
+    name, frame = "facebook/dinov2-small", Video(adt_sample / "video.vrs").frame(0)
+    images = np.stack([frame, frame // 8])
+    assert 0.999 < cosines(Encoder(name, BFLOAT16)(images), stock(name, images)).min() < 0.99999
+
+
+def test_another_architecture_is_refused(tmp_path):
+    config = transformers.ViTConfig(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=14)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="not a whole DINOv2 model"):
+        Encoder(str(tmp_path), FLOAT32)
 
 
 @pytest.mark.parametrize("width", [64, 37])
@@ -96,7 +112,7 @@ def test_an_encoder_that_loses_too_much_in_int8_runs_in_float32(encoder, monkeyp
     ],
 )
 def test_precision_follows_the_processor(monkeypatch, has_bfloat16, precision, chosen):
-    monkeypatch.setattr(hardware, "_has_bfloat16", lambda device: has_bfloat16)
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: has_bfloat16)
     assert choose_hardware(Compute(device="cpu", precision=precision)) == chosen
 
 
@@ -140,7 +156,7 @@ def test_each_fixation_gets_its_own_frame_s_features_across_blocks(encoder, tmp_
 
 def test_values_that_are_not_finite_are_refused(encoder):
     broken = Encoder(encoder, FLOAT32)
-    broken._network.layernorm.bias[3] = torch.nan
+    broken._network[-1].bias[3] = torch.nan
     for _ in range(2):  # the first refusal gives its turn back
         with pytest.raises(UserError, match="not finite"):
             broken(IMAGES[:1])

@@ -86,6 +86,22 @@ def test_attention_masks(attention, vision):
         assert not differs(network.decode(past, memory)[0], tokens)
 
 
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-5), (True, 0.03)])
+def test_a_layer_and_its_gradient_agree_with_the_stock_layer(bfloat16, tolerance):
+    network = PaperNetwork(PaperSpec(attention="partial_causal", width=16, heads=2, dropout=0), Sizes(3, 2, 8))
+    ours, stock = (
+        network.decoder[0],
+        torch.nn.TransformerDecoderLayer(16, 2, 1024, 0, batch_first=True, norm_first=True),
+    )
+    torch.nn.init.normal_(ours.multihead_attn.in_proj_bias)
+    stock.load_state_dict(ours.state_dict())
+    tokens, memory = torch.randn(2, 5, 16), torch.randn(2, 7, 16, requires_grad=True)
+    with Hardware(torch.device("cpu"), bfloat16).autocast():
+        found = ours(tokens, memory, network.mask)
+    results = [(y, *torch.autograd.grad(y.mean(1).sum(), memory)) for y in (found, stock(tokens, memory, network.mask))]
+    torch.testing.assert_close(*results, atol=tolerance, rtol=0)
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     kept = Dropout(0.1)(torch.ones(1001, 999))
     assert (kept == 0).float().mean() == pytest.approx(0.1, abs=0.002)

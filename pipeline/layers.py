@@ -1,0 +1,34 @@
+"""Attention and linear layers, in the forms that are fastest on a processor with bfloat16 instructions."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
+    """Multi-head attention: `[n, queries, width]` and twice `[n, keys, width]` -> `[n, queries, width]`.
+
+    `mask` `[queries, keys]` is added to the scores.
+    """
+    query, key, value = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))
+    if query.device.type == "cpu" and torch.is_autocast_enabled("cpu"):  # where the fused kernel is 2 to 3 times slower
+        query, key, value = (x.bfloat16().contiguous() for x in (query, key, value))
+        scores = (query * query.shape[3] ** -0.5) @ key.mT
+        mixed: Tensor = (scores if mask is None else scores + mask).softmax(dim=3) @ value
+    else:
+        mixed = scaled_dot_product_attention(query, key, value, mask)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+class PackedLinear(nn.Module):
+    """A frozen `layer`, its weights laid out once for oneDNN and about `rows` rows, as `torch.compile` would do."""
+
+    def __init__(self, layer: nn.Linear, rows: int) -> None:
+        super().__init__()
+        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight, rows), layer.bias
+
+    def forward(self, input: Tensor) -> Any:
+        x = input.to(self._weight.dtype)
+        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
