@@ -49,7 +49,7 @@ def _matrix_rate(precision: str) -> float:
     whole = np.random.default_rng(0).integers(64, size=(side, side), dtype="u1")
     product, threads = integer_product(whole.astype("i1"), np.ones(side, "f4")), torch.get_num_threads()
     floats = torch.randn(side, side, device=device, dtype=torch.bfloat16 if precision == "bfloat16" else None)
-    for _ in range(8):
+    for _ in range(200):  # enough to catch a quiet moment on a shared machine
         start = time.perf_counter()
         if precision == "int8":
             with one_core_each():
@@ -159,5 +159,5 @@ def _compare(scratch: Path, count: int, seconds: int) -> Iterator[Row]:
 
 
 def chain(scratch: Path) -> Iterator[Row]:
-    for count, seconds in ((4, 4), (6, 12)):
+    for count, seconds in ((4, 4), (6, 36)):
         yield from _compare(scratch / str(seconds), count, seconds)
