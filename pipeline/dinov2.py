@@ -42,8 +42,22 @@ class _Block(nn.Module):
         return tokens
 
 
-def load_dinov2(name: str) -> nn.Sequential:
-    """It maps normalised `[n, 3, 224, 224]` to `[n, tokens, width]`: the global token, any registers, 256 patches."""
+class Dinov2(nn.Module):
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.width, self.embed, self.norm = int(stock.config.hidden_size), stock.embeddings, stock.layernorm
+        self.blocks = nn.Sequential(*(_Block(layer, stock.config) for layer in stock.encoder.layer))
+        tokens = torch.empty(1, 1 + GRID * GRID, self.width)  # it would resample its position code at every call
+        self.embed.position_embeddings.data = self.embed.interpolate_pos_encoding(tokens, IMAGE_PX, IMAGE_PX)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Normalised `[n, 3, 224, 224]` -> `[n, tokens, width]`: the global token, any registers, 256 patches."""
+        with torch.autocast(pixels.device.type, enabled=False):  # bfloat16 would merge the shades of a dim image
+            tokens = self.embed(pixels)
+        return torch.as_tensor(self.norm(self.blocks(tokens)))
+
+
+def load_dinov2(name: str) -> Dinov2:
     from transformers import AutoModel, logging
 
     logging.set_verbosity_error()
@@ -57,7 +71,4 @@ def load_dinov2(name: str) -> nn.Sequential:
     known = config.model_type in ("dinov2", "dinov2_with_registers") and config.hidden_act == "gelu"
     if report["missing_keys"] or not known or config.patch_size != IMAGE_PX // GRID:
         raise UserError(f"features.encoder: {name} is not a whole DINOv2 model with 14 px patches. Choose another.")
-    embeddings = stock.eval().requires_grad_(False).embeddings
-    tokens = torch.empty(1, 1 + GRID * GRID, config.hidden_size)  # it would resample its position code at every call
-    embeddings.position_embeddings.data = embeddings.interpolate_pos_encoding(tokens, IMAGE_PX, IMAGE_PX)
-    return nn.Sequential(embeddings, *(_Block(layer, config) for layer in stock.encoder.layer), stock.layernorm)
+    return Dinov2(stock.eval().requires_grad_(False))

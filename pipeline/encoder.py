@@ -13,7 +13,7 @@ from PIL import Image
 from torch import nn
 
 from pipeline.camera import GRID
-from pipeline.dinov2 import load_dinov2
+from pipeline.dinov2 import Dinov2, load_dinov2
 from pipeline.errors import UserError
 from pipeline.geometry import Array
 from pipeline.hardware import Hardware, has_bfloat16
@@ -40,18 +40,15 @@ def _calibration_images() -> Array:
     return np.stack([dim // 8, bright])
 
 
-def _tokens(network: nn.Sequential, hardware: Hardware, images: Array) -> torch.Tensor:
+def _tokens(network: Dinov2, hardware: Hardware, images: Array) -> torch.Tensor:
     """uint8 `[n, 224, 224, 3]` -> float16 `[n, tokens, width]`, on the device."""
-    embed, *layers = network
-    with torch.inference_mode():  # pixels stay in float32: bfloat16 would merge the shades of a dim image
-        tokens: torch.Tensor = embed(normalise(torch.from_numpy(np.array(images)).to(hardware.device)))
+    with torch.inference_mode():
+        pixels = normalise(torch.from_numpy(np.array(images)).to(hardware.device))
         with hardware.autocast():
-            for layer in layers:
-                tokens = layer(tokens)
-        return tokens.half()
+            return torch.as_tensor(network(pixels)).half()
 
 
-def _tokens_per_core(network: nn.Sequential, hardware: Hardware, images: Array, most: int = 1) -> torch.Tensor:
+def _tokens_per_core(network: Dinov2, hardware: Hardware, images: Array, most: int = 1) -> torch.Tensor:
     """Each core takes up to `most` images at a time.
 
     Batches and thread counts change last digits, which int8's roundings would magnify. One at a time, nothing does.
@@ -61,7 +58,7 @@ def _tokens_per_core(network: nn.Sequential, hardware: Hardware, images: Array, 
         return torch.cat(list(spread(partial(_tokens, network, hardware), np.array_split(images, pieces))))
 
 
-def _try_int8(network: nn.Sequential, hardware: Hardware, name: str) -> bool:
+def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
     """Put int8 layers in, unless this encoder loses too much by them."""
     images = _calibration_images()
     with recording_sizes(network) as sizes:
@@ -81,7 +78,7 @@ class Encoder:
 
     def __init__(self, name: str, hardware: Hardware) -> None:
         self._network, self._hardware, device = load_dinov2(name), hardware, hardware.device
-        self.width = len(self._network[-1].get_parameter("weight"))
+        self.width = self._network.width
         self.precision = "bfloat16" if hardware.bfloat16 else "float32"
         if hardware.int8 and _try_int8(self._network, hardware, name):
             self.precision = "int8"

@@ -156,7 +156,7 @@ def test_each_fixation_gets_its_own_frame_s_features_across_blocks(encoder, tmp_
 
 def test_values_that_are_not_finite_are_refused(encoder):
     broken = Encoder(encoder, FLOAT32)
-    broken._network[-1].bias[3] = torch.nan
+    broken._network.norm.bias[3] = torch.nan
     for _ in range(2):  # the first refusal gives its turn back
         with pytest.raises(UserError, match="not finite"):
             broken(IMAGES[:1])
