@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.errors import UserError
+from scanpath3d.pipeline.errors import OUT_OF_MEMORY, UserError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -29,9 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "Run the stages, skipping what is already done.")
     run.add_argument("--select", default="*eval_report", help="assets, as Dagster selects them (default: %(default)s)")
     run.add_argument(
-        "--refetch", action="store_true", help="agree to download again video that small-disk mode dropped"
+        "--redo", action="append", default=[], metavar="NAME", help="do a sequence or model again in those assets"
     )
-    command("status", "Show what is done, stale, failed or left out, and the bytes still needed.")
+    status = command("status", "Show what is done, stale, failed or left out, and the bytes still needed.")
+    status.add_argument("--verify", action="store_true", help="read every output; exit with 1 if one is damaged")
+    status.add_argument("--all", action="store_true", help="list each sequence and model")
     thresholds = command("thresholds", "Show the window counts that each fixation threshold gives. Needs no video.")
     thresholds.add_argument(
         "--at", type=float, nargs="+", default=[0.02, 0.03, 0.05, 0.07, 0.1, 0.15], metavar="METRES"
@@ -61,8 +63,8 @@ def _predict(arguments: argparse.Namespace) -> None:
         if file and file.exists() and file.resolve().is_relative_to(recording):
             raise UserError(f"{file} is part of the recording, and would be overwritten. Choose another name.")
 
-    from model.predict import predict, write_forecasts
-    from model.show import write_rerun, write_video
+    from scanpath3d.model.inference.predict import predict, write_forecasts
+    from scanpath3d.model.inference.show import write_rerun, write_video
 
     prediction = predict(arguments.model, recording, arguments.settings)
     write_forecasts(prediction.forecasts, arguments.out)
@@ -77,27 +79,28 @@ def _predict(arguments: argparse.Namespace) -> None:
 
 
 def _dispatch(arguments: argparse.Namespace) -> None:
-    from pipeline.settings import load_settings
+    from scanpath3d.pipeline.settings import load_settings
 
     match arguments.command:
         case "run":
-            from assets.run import run
+            from scanpath3d.assets.run import run
 
-            run(
-                arguments.settings, arguments.select, {"download": {"refetch_video": True}} if arguments.refetch else {}
-            )
+            run(arguments.settings, arguments.select, redo=arguments.redo)
         case "status":
-            from assets.status import status
+            from scanpath3d.assets.status import status
 
-            print(status(load_settings(arguments.settings)))
+            text, damaged = status(load_settings(arguments.settings), arguments.verify, arguments.all)
+            print(text)
+            if damaged and arguments.verify:
+                raise UserError("the store has damaged files. The next run rebuilds them.")
         case "thresholds":
-            from assets.status import thresholds
+            from scanpath3d.assets.status import thresholds
 
             print(thresholds(load_settings(arguments.settings), arguments.at))
         case "predict":
             _predict(arguments)
         case "export":
-            from model.export import export
+            from scanpath3d.model.inference.export import export
 
             print(f"Wrote {export(arguments.model, arguments.out)}")
 
@@ -107,6 +110,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _dispatch(_parser().parse_args(argv))
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print(f"Error: {OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept.", file=sys.stderr)

@@ -1,23 +1,27 @@
 """`scanpath3d run`: materialize assets through Dagster, without its logs."""
 
+import logging
 import os
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from tqdm import tqdm
 
-from assets.definitions import ASSETS, STAGES
-from assets.resources import SettingsFile
-from evaluation.plan import Experiment
-from pipeline.errors import UserError
-from pipeline.settings import load_settings
+from scanpath3d.assets.assets import ASSETS
+from scanpath3d.assets.resources import CommandSettings
+from scanpath3d.evaluation.chain import STAGES
+from scanpath3d.pipeline.engine.log import logging_to
+from scanpath3d.pipeline.errors import UserError
 
 
 def _selected(selection: str) -> dg.AssetSelection:
+    keys: set[dg.AssetKey] = set()
     try:
-        keys = {
-            key for part in selection.split(",") for key in dg.AssetSelection.from_string(part.strip()).resolve(ASSETS)
-        }
+        for part in selection.split(","):
+            keys |= dg.AssetSelection.from_string(part.strip()).resolve(ASSETS)
     except dg.DagsterError:
         keys = set()
     if not keys:
@@ -27,23 +31,44 @@ def _selected(selection: str) -> dg.AssetSelection:
     return dg.AssetSelection.assets(*keys)
 
 
-def run(file: str | Path | None = None, select: str = "*eval_report", overrides: dict[str, Any] | None = None) -> None:
-    """Raises `UserError` if a stage fails. With `DAGSTER_HOME` set, the run also shows in Dagster's UI."""
-    resource = SettingsFile(file=str(Path(file).resolve()) if file else "", overrides=overrides or {})
-    plan, selection = Experiment(load_settings(file, overrides)), _selected(select)
-    plan.specs  # noqa: B018 - a mistyped source or model is reported before any work, and before a store is made
-    with plan.store.locked():
+def _show(level: int, message: str) -> None:
+    """A terminal has progress bars, so it gets the warnings alone."""
+    if level >= logging.WARNING or not sys.stderr.isatty():
+        tqdm.write(message, sys.stderr)
+
+
+def _why_failed(result: dg.ExecuteInProcessResult) -> str:
+    checks = result.get_asset_check_evaluations()
+    causes = [check.description for check in checks if not check.passed and check.severity.name == "ERROR"]
+    for event in () if causes else result.get_step_failure_events():
+        failure = event.step_failure_data
+        stated = failure.user_failure_data and failure.user_failure_data.description
+        causes.append(stated or str(failure.error))
+    return "\n".join(dict.fromkeys(filter(None, causes))) or "The run was stopped. Run it again to go on."
+
+
+def run(
+    file: str | Path | None = None,
+    select: str = "*eval_report",
+    overrides: dict[str, Any] | None = None,
+    redo: Sequence[str] = (),
+) -> None:
+    """Bring the selected assets of a settings file up to date; without a file, those of the demo.
+
+    `overrides` are laid over the file, nested as it is. `redo` names sequences or models to do again. A failure raises
+    an error that names its cause. With `DAGSTER_HOME` set, the run also shows in Dagster's UI.
+    """
+    resource = CommandSettings(
+        file=str(Path(file).resolve()) if file else "", overrides=overrides or {}, redo=list(redo)
+    )
+    with logging_to(_show):
         result = dg.materialize(
             ASSETS,
-            selection=selection,
+            selection=_selected(select),
             resources={"settings": resource},
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=dg.DagsterInstance.get() if os.environ.get("DAGSTER_HOME") else None,
             raise_on_error=False,
         )
     if not result.success:
-        causes = []
-        for failure in (event.step_failure_data for event in result.get_step_failure_events()):
-            stated = failure.user_failure_data and failure.user_failure_data.description
-            causes.append(stated or str(failure.error))
-        raise UserError("\n".join(causes) or "The run was stopped. Run it again to go on.")
+        raise UserError(_why_failed(result))

@@ -1,50 +1,123 @@
-"""`scanpath3d status` and `scanpath3d thresholds`: look at a store without changing it."""
+"""`scanpath3d status` and `scanpath3d thresholds`: look at a store."""
 
 import shutil
 from collections import Counter
-from typing import get_args
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, get_args
 
-from assets.text import plain
-from evaluation.plan import Experiment
-from pipeline.budget import gigabytes, remaining
-from pipeline.jobs import State
-from pipeline.settings import Settings
+from scanpath3d.assets.text import listed, plain
+from scanpath3d.evaluation.chain import STAGES
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.pipeline.engine.jobs import Stage
+from scanpath3d.pipeline.engine.log import progress
+from scanpath3d.pipeline.engine.planner import State
+from scanpath3d.pipeline.engine.readiness import require
+from scanpath3d.pipeline.engine.runner import gigabytes
+from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
+from scanpath3d.pipeline.recordings.stage import RECORDINGS
+from scanpath3d.pipeline.settings import Settings
+
+_PAPER_MEAN_FIXATION_S = 0.14
 
 
-def status(settings: Settings) -> str:
-    plan, rows, causes = Experiment(settings), [], []
-    plan.store.check_format()
-    for step, spec in plan.STEPS.items():
-        states = {name: plan.state(job) for name, job in plan.jobs(step).items()}
-        if states or step == spec.asset:
-            counts = Counter(states.values())
-            label = step if step == spec.asset else f"{spec.asset}: {step}"
-            rows.append({"stage": label} | {state: counts[state] for state in get_args(State)})
-        for name, state in states.items():
-            if state == "failed":
-                causes.append(f"failed    {step} {name}: {plan.store.read_note(step, name, 'failed')['cause']}")
-            if state == "damaged":
-                causes.append(f"damaged   {step} {name}: a file is missing or has changed size; a run rebuilds it")
-    if any(row["stale"] for row in rows):
-        causes.append("stale     means that its settings, its input files or an earlier stage have changed")
-    causes += [f"left out  {name}: {reason}" for name, reason in plan.left_out.items()]
+def units(plan: Experiment, stage: Stage[Any]) -> list[dict[str, str]]:
+    """A row for each job of a stage. Those of its other steps are listed only where they have gone wrong."""
+    rows = []
+    for step in stage.steps(plan):
+        summaries = plan.summaries(step)
+        for name, job in plan.jobs(step).items():
+            cause = plan.cause(job)
+            if step is stage.step or cause:
+                label = name if step is stage.step else f"{name} ({step.name})"
+                counts = listed(summaries[name].counts()) if name in summaries else ""
+                cause = cause or plan.left_out.get(name, "")
+                rows.append({"unit": label, "state": plan.state(job), "counts": counts, "cause": cause})
+    return rows
 
-    budget = remaining(plan, {spec.asset for spec in plan.STEPS.values()})
-    free = shutil.disk_usage(next(path for path in (settings.store, *settings.store.parents) if path.exists())).free
-    space = f"Still to download: {gigabytes(budget.download)}. "
-    space += f"To store: about {gigabytes(budget.store)}, of {gigabytes(free)} free."
-    return "\n\n".join(filter(None, [f"Store: {settings.store}", plain(rows), "\n".join(causes), space]))
+
+def verify(plan: Experiment) -> str:
+    """Read every output of these settings, and mark the damaged ones for the next run to rebuild."""
+    jobs = [job for stage in STAGES.values() for step in stage.steps(plan) for job in plan.jobs(step).values()]
+    done = [job for job in jobs if plan.receipt(job)]
+    damaged = 0
+    with progress("verifying", len(done), "jobs") as advance, ThreadPoolExecutor(4) as threads:
+        for file in threads.map(lambda job: plan.store.verify(job.step.name, job.name), done):
+            damaged += file is not None
+            advance(1)
+    records = [record for receipt in filter(None, map(plan.receipt, done)) for record in receipt.files.values()]
+    unchecked = sum(record.checksum is None for record in records)
+    size = gigabytes(sum(record.size for record in records))
+    older = f" {unchecked:,} are from format 1, which has no checksums: only their size and form were checked."
+    return f"Verified {len(records):,} files, {size}: {damaged} damaged.{older if unchecked else ''}"
+
+
+def _overview(plan: Experiment) -> str:
+    rows = []
+    for stage in STAGES.values():
+        for step in stage.steps(plan):
+            counts = Counter(map(plan.state, plan.jobs(step).values()))
+            if counts or step is stage.step:
+                label = step.name if step is stage.step else f"{stage.name}: {step.name}"
+                rows.append({"stage": label} | {state: counts[state] for state in get_args(State)})
+    stale = "\n\nstale     means that its settings, its input files or an earlier stage have changed"
+    return plain(rows) + (stale if any(row["stale"] for row in rows) else "")
+
+
+def _causes(plan: Experiment) -> str:
+    lines = []
+    for stage in STAGES.values():
+        if reason := stage.why_skipped(plan):
+            lines.append(f"skipped   {stage.name}: {reason}")
+        for step in stage.steps(plan):
+            lines += [
+                f"{plan.state(job):<9} {step.name} {job.name}: {cause}"
+                for job in plan.pending(step)
+                if (cause := plan.cause(job))
+            ]
+    return "\n".join(lines + [f"left out  {name}: {reason}" for name, reason in plan.left_out.items()])
+
+
+def _every_unit(plan: Experiment) -> str:
+    rows = [{"stage": stage.name} | row for stage in STAGES.values() for row in units(plan, stage)]
+    return plain([{key: value for key, value in row.items() if key != "cause"} for row in rows])
+
+
+def _space(plan: Experiment) -> str:
+    needed, root = plan.bytes_needed(STAGES.values()), plan.store.root
+    free = shutil.disk_usage(next(path for path in (root, *root.parents) if path.exists())).free
+    return (
+        f"Still to download: {gigabytes(needed.download)}. "
+        f"To store: about {gigabytes(needed.store)}, of {gigabytes(free)} free."
+    )
+
+
+def status(settings: Settings, read_everything: bool = False, every_unit: bool = False) -> tuple[str, bool]:
+    """The text to show, and whether anything is damaged."""
+    plan = Experiment(settings)
+    plan.check()
+    verified = ""
+    if read_everything and plan.store.root.exists():
+        with plan.store.locked():
+            verified = verify(plan)
+        plan = plan.renewed()
+    steps = [step for stage in STAGES.values() for step in stage.steps(plan)]
+    damaged = any(plan.state(job) == "damaged" for step in steps for job in plan.pending(step))
+    table = _every_unit(plan) if every_unit else _overview(plan)
+    return "\n\n".join(
+        filter(None, [f"Store: {settings.store}", table, _causes(plan), verified, _space(plan)])
+    ), damaged
 
 
 def thresholds(settings: Settings, thresholds_m: list[float]) -> str:
-    from pipeline.threshold import pick_threshold, sweep
+    from scanpath3d.pipeline.fixations.threshold import pick_threshold, sweep
 
     plan = Experiment(settings)
-    plan.require("thresholds", ("recordings", "gaze_points"), "gaze_points")
-    splits = {name: plan.roster.splits[name] for name in plan.sequences}
-    target = settings.fixations.mean_duration_s or 0.14
-    picked = pick_threshold(settings, [name for name in splits if splits[name] == "train"], target)
-    table = plain(sweep(settings, splits, sorted({*thresholds_m, picked})).to_dict("records"))
+    plan.check()
+    require(plan, [RECORDINGS, GAZE_POINTS], "thresholds", GAZE_POINTS.name)
+    plan.require_split("train")
+    target = settings.fixations.mean_duration_s or _PAPER_MEAN_FIXATION_S
+    picked = pick_threshold(settings, plan.in_split("train"), target)
+    table = plain(sweep(settings, plan.splits, sorted({*thresholds_m, picked})).to_dict("records"))
     return (
         f"{table}\n\n{picked} m gives the training sequences fixations of {target} s on average.\n"
         "On all of ADT's apartment, the paper has 87,000 training windows, and 646 test windows of 2.8 s."

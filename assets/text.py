@@ -1,37 +1,32 @@
 """Counts and small tables, for the terminal and Dagster's UI."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
-from pipeline.store import Info
+from tabulate import tabulate
 
-_COUNTED = {
-    "recordings": ["samples"],
-    "gaze_points": ["samples", "valid"],
-    "fixations": ["fixations"],
-    "windows": ["train", "val", "test", "without_frames"],
-    "frames": ["frames", "fixations_without_frame"],
-    "features": ["fixations"],
-    "predictions": ["rows"],
-}
+from scanpath3d.pipeline.engine.jobs import Summary
 
 
-def totals(asset: str, infos: dict[str, Info]) -> dict[str, int]:
-    return {key: sum(info[key] for info in infos.values()) for key in _COUNTED.get(asset, [])}
+def totals(summaries: Iterable[Summary]) -> dict[str, int]:
+    counts = Counter[str]()
+    for summary in summaries:
+        counts.update(summary.counts())
+    return dict(counts)
 
 
-def _cells(rows: list[dict[str, Any]]) -> list[list[str]]:
-    body = [[f"{value:.3f}" if isinstance(value, float) else str(value) for value in row.values()] for row in rows]
-    return [list(rows[0]), *body]
+def listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items())
 
 
-def plain(rows: list[dict[str, Any]]) -> str:
-    cells = _cells(rows)
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
-    )
+def _table(rows: Sequence[Mapping[str, object]], style: str) -> str:
+    text_columns = [index for index, value in enumerate(rows[0].values()) if isinstance(value, str)] if rows else False
+    return tabulate(rows, headers="keys", tablefmt=style, floatfmt=".3f", disable_numparse=text_columns)
 
 
-def markdown(rows: list[dict[str, Any]]) -> str:
-    head, *body = _cells(rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
+def plain(rows: Sequence[Mapping[str, object]]) -> str:
+    return _table(rows, "plain")
+
+
+def markdown(rows: Sequence[Mapping[str, object]]) -> str:
+    return _table(rows, "pipe")

@@ -14,12 +14,12 @@ import pandas as pd
 
 from benchmarks import plain
 from benchmarks.measure import Cost, Row, adt_settings, apart, build, cosine, cost_of, measured, real_video, simulate
-from evaluation.plan import Experiment
-from pipeline.cache import Rows
-from pipeline.settings import Compute, Settings
-from pipeline.stored_windows import load_split
-from pipeline.video import Video
-from pipeline.windows import frame_of
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.pipeline.features.cache import Rows
+from scanpath3d.pipeline.recordings.formats.video import Video
+from scanpath3d.pipeline.settings import Compute, Settings
+from scanpath3d.pipeline.windows.cut import frame_of
+from scanpath3d.pipeline.windows.load import load_split
 
 ENCODER_GFLOP = 46.3  # DINOv2-B on one 224 px image
 TRAINING_GFLOP = 4.1  # `paper`, forward and backward, on one window
@@ -28,7 +28,7 @@ SEEDS = [0, 1, 2]
 
 def _precisions() -> tuple[list[str], str, float]:
     """Those worth timing for the encoder here, the default first; training's; and the target speed-up."""
-    from pipeline.hardware import choose_hardware
+    from scanpath3d.pipeline.features.hardware import choose_hardware
 
     hardware = choose_hardware(Compute())
     floats = "bfloat16" if hardware.bfloat16 else "float32"
@@ -41,9 +41,9 @@ def _matrix_rate(precision: str) -> float:
     """The best rate of large products, in billions of operations a second."""
     import torch
 
-    from pipeline.hardware import take_hardware
-    from pipeline.int8 import integer_product
-    from pipeline.threads import one_core_each, spread
+    from scanpath3d.pipeline.features.hardware import take_hardware
+    from scanpath3d.pipeline.features.int8 import integer_product
+    from scanpath3d.pipeline.features.threads import one_core_each, spread
 
     device, side, best = take_hardware(Compute()).device, 2048, 0.0
     whole = np.random.default_rng(0).integers(64, size=(side, side), dtype="u1")
@@ -62,8 +62,8 @@ def _matrix_rate(precision: str) -> float:
 
 def _real_cosine(settings: Settings) -> str:
     """Of the encoder alone, and with each side's own way of decoding too."""
-    from pipeline.encoder import Encoder
-    from pipeline.hardware import take_hardware
+    from scanpath3d.pipeline.features.encoder import Encoder
+    from scanpath3d.pipeline.features.hardware import take_hardware
 
     if (file := real_video()) is None:
         return "no real frames"
@@ -100,9 +100,9 @@ def _plain(settings: Settings, scratch: Path) -> tuple[dict[str, Cost], float]:
                 np.save(scratch / split, np.concatenate([plain.features(network, images[n]) for n in windows.names]))
             del network
         with measured() as costs["models"]:
-            from model.examples import Examples, mean_error
-            from model.forecast import forecast
-            from model.saved import load_model
+            from scanpath3d.model.inference.forecast import forecast
+            from scanpath3d.model.saved import load_model
+            from scanpath3d.model.training.examples import Examples, mean_error
 
             mapped = {split: plain.MappedFeatures(scratch / f"{split}.npy") for split in splits}
             card, errors = load_model(plan.store.model("paper")).card, []

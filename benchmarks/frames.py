@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.measure import Cost, Row, apart, cosine, cost_of, real_video, simulate
-from pipeline.geometry import Array
-from pipeline.simulator.vrs import write_vrs
-from pipeline.video import Video
+from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.recordings.formats.video import Video
+from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
 
 
 def _frames_side(ours: bool, file: Path, counts: tuple[int, ...]) -> tuple[list[Cost], Array]:

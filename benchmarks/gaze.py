@@ -9,8 +9,8 @@ import pandas as pd
 
 from benchmarks import plain
 from benchmarks.measure import Cost, Row, adt_settings, apart, build, cost_of, repeat, simulate
-from pipeline.geometry import length
-from pipeline.recording import XYZ
+from scanpath3d.pipeline.geometry import length
+from scanpath3d.pipeline.recordings.recording import XYZ
 
 STILL, MOVING = 304, 45  # objects in the real ADT sample; a moving one has a row for every frame
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import torch
 
-from assets.run import run
-from evaluation.plan import Experiment
-from evaluation.summary import interval
-from model.examples import load_examples
-from model.forecast import forecast
-from model.saved import load_model
-from pipeline.geometry import Array, length
-from pipeline.settings import load_settings
+from scanpath3d.assets.run import run
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.evaluation.summary import interval
+from scanpath3d.model.inference.forecast import forecast
+from scanpath3d.model.saved import load_model
+from scanpath3d.model.training.examples import load_examples
+from scanpath3d.pipeline.geometry import Array, length
+from scanpath3d.pipeline.settings import load_settings
 
 MODELS = ["paper", "lookahead"]
 

@@ -9,9 +9,9 @@ import time
 import numpy as np
 import psutil
 
-from model.live import LiveForecaster
-from model.predict import predict
-from pipeline.recording import POSE, XYZ
+from scanpath3d.model.inference.live import LiveForecaster
+from scanpath3d.model.inference.predict import predict
+from scanpath3d.pipeline.recordings.recording import POSE, XYZ
 
 
 def main(model: str, recording: str, hours: str = "0.2") -> None:

@@ -16,12 +16,13 @@ from typing import Any
 import numpy as np
 import psutil
 
-from evaluation.plan import Experiment
-from pipeline.geometry import Array, length
-from pipeline.roster import Roster
-from pipeline.runner import materialize
-from pipeline.settings import Settings, SimulatedSource, load_settings
-from pipeline.workers import close_idle
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.pipeline.engine.runner import materialize
+from scanpath3d.pipeline.engine.workers import close_idle
+from scanpath3d.pipeline.geometry import Array, length
+from scanpath3d.pipeline.recordings.selection import Roster
+from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
+from scanpath3d.pipeline.settings import Settings, load_settings
 
 
 @dataclass

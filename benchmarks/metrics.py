@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.measure import Row, measured
-from evaluation.metrics import METRICS, score
+from scanpath3d.evaluation.metrics import METRICS, score
 
 
 def metrics(scratch: Path) -> Iterator[Row]:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from pipeline.geometry import Array
-from pipeline.settings import Compute
-from pipeline.video import quiet
+from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.recordings.formats.video import quiet
+from scanpath3d.pipeline.settings import Compute
 
 
 def gaze_points(sequence: Path, out: Path, skip_objects: bool = False) -> None:
@@ -45,7 +45,7 @@ def frames(video: Path, indices: Array) -> Array:
 
 
 def _device() -> Any:
-    from pipeline.hardware import choose_hardware
+    from scanpath3d.pipeline.features.hardware import choose_hardware
 
     return choose_hardware(Compute()).device
 
@@ -61,7 +61,7 @@ def features(network: Any, images: Array) -> Array:
     """float32 `[n, 257, width]`."""
     import torch
 
-    from pipeline.encoder import normalise
+    from scanpath3d.pipeline.features.encoder import normalise
 
     with torch.inference_mode():
         batches = torch.from_numpy(images.copy()).split(32)
@@ -89,8 +89,8 @@ def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
     """The model after each epoch. The same network and batches, with torch's own attention and dropout."""
     import torch
 
-    from model.batches import make_batch, make_truth, to_device
-    from model.saved import Model, new_network
+    from scanpath3d.model.batches import make_batch, make_truth, to_device
+    from scanpath3d.model.saved import Model, new_network
 
     torch.manual_seed(card.seed)
     spec, device, network = card.spec, _device(), new_network(card)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import adt_settings, apart, build, cost_of, repeat, simulate
-from evaluation.plan import Experiment
-from model.specs import PaperSpec
-from pipeline.cache import create_cache
-from pipeline.settings import Settings
-from pipeline.store import Store, size_of
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.model.specs import PaperSpec
+from scanpath3d.pipeline.engine.files import size_of
+from scanpath3d.pipeline.features.cache import create_cache
+from scanpath3d.pipeline.settings import Settings
+from scanpath3d.pipeline.store import Store
 
 TO_WINDOWS = ("recordings", "gaze_points", "fixations", "windows")
 CACHE_GB, CAP_GB = 12, 4
@@ -32,7 +33,7 @@ def sequences(scratch: Path) -> None:
 def _train_under_cap(settings: Settings) -> None:
     import resource
 
-    from model import training
+    from scanpath3d.model import training
 
     resource.setrlimit(resource.RLIMIT_AS, (CAP_GB * 10**9,) * 2)  # counts mapped files too
     spec = PaperSpec(epochs=1, width=8, heads=1, feed_forward=8, layers=1)  # narrow: it is the reading that is tried

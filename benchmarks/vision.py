@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from assets.run import run
-from evaluation.plan import Experiment
-from evaluation.summary import interval
-from model.batches import CachedFeatures
-from model.forecast import forecast
-from model.saved import load_model
-from pipeline.geometry import Array, length
-from pipeline.settings import load_settings
-from pipeline.stored_windows import load_split
+from scanpath3d.assets.run import run
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.evaluation.summary import interval
+from scanpath3d.model.batches import CachedFeatures
+from scanpath3d.model.inference.forecast import forecast
+from scanpath3d.model.saved import load_model
+from scanpath3d.pipeline.geometry import Array, length
+from scanpath3d.pipeline.settings import load_settings
+from scanpath3d.pipeline.windows.load import load_split
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Shuffled:
 def main(file: str | Path) -> None:
     run(file)
     plan = Experiment(load_settings(file))
-    windows = load_split(plan.settings, plan.corpus, "test", with_samples=True)
+    windows = load_split(plan, "test", with_samples=True)
     tracks, truth = windows.tracks, windows.truth()[..., :3]
     features, other = CachedFeatures(plan.store, windows.names, tracks), np.zeros(len(tracks.track), int)
     other[windows.last] = np.random.default_rng(0).permutation(windows.last)

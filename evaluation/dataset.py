@@ -7,23 +7,31 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from evaluation.plan import Experiment
-from model.batches import CachedFeatures
-from pipeline.errors import UserError
-from pipeline.settings import load_settings
-from pipeline.stored_windows import load_split
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.model.batches import CachedFeatures
+from scanpath3d.pipeline.engine.readiness import require
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features.stage import FEATURES
+from scanpath3d.pipeline.fixations.stage import FIXATIONS
+from scanpath3d.pipeline.recordings.stage import RECORDINGS
+from scanpath3d.pipeline.settings import load_settings
+from scanpath3d.pipeline.windows.load import load_split
+from scanpath3d.pipeline.windows.stage import WINDOWS
 
 
 class WindowDataset(Dataset[dict[str, Any]]):
     """The `split` of the store that `settings` describes. `docs/your-model.md` lists an item's keys."""
 
     def __init__(self, settings: str | Path | None, split: str, features: bool = False) -> None:
-        plan = Experiment(load_settings(settings), ["features" if features else "models"])
-        if features and not plan.roster.has_video:
+        plan = Experiment(load_settings(settings, {"features": {"always": True}} if features else {}))
+        plan.check()
+        if features and not plan.selection.has_video:
             raise UserError("WindowDataset: these recordings have no video, so no features. Pass features=False.")
-        plan.require("WindowDataset", ("recordings", "fixations", "windows"), "windows")
-        plan.require("WindowDataset", ("frames", "features") if features else (), "features")
-        self.windows = load_split(plan.settings, plan.corpus, split)
+        require(plan, [RECORDINGS, FIXATIONS, WINDOWS], "WindowDataset", WINDOWS.name)
+        if features:
+            reader = "WindowDataset (set features.always = true, unless a model needs video)"
+            require(plan, [FEATURES], reader, FEATURES.name)
+        self.windows = load_split(plan, split)
         self._features = CachedFeatures(plan.store, self.windows.names, self.windows.tracks) if features else None
 
     def __len__(self) -> int:

@@ -6,8 +6,8 @@ Inside, the pair is the last axis, so that each cell of an alignment is one cont
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.geometry import Array
-from pipeline.streams import chunks
+from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.streams import chunks
 
 DISTANCES = ["dtw", "euc", "fre", "eye", "tde"]
 MULTIMATCH = ["mm_shape", "mm_direction", "mm_length", "mm_position", "mm_duration"]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evaluation.metrics import score
-from pipeline.geometry import Array, angle, length, to_world
-from pipeline.scene import SceneObject, name_objects
-from pipeline.tracks import Windows
+from scanpath3d.evaluation.metrics import score
+from scanpath3d.pipeline.gaze_points.scene import SceneObject, name_objects
+from scanpath3d.pipeline.geometry import Array, angle, length, to_world
+from scanpath3d.pipeline.windows.tracks import Windows
 
 STATIC = ("dataset_average", "center_prior", "observed_average", "last_point")
 STATIC_NOISE_M = 0.1  # the paper's "variance 0.01"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.geometry import Array
+from scanpath3d.pipeline.geometry import Array
 
 RESAMPLES = 2000
 REFERENCES = ("last_point", "paper")

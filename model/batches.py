@@ -9,13 +9,13 @@ import torch
 import zarr
 from torch import Tensor
 
-from model.network import Batch
-from model.saved import Model
-from pipeline.cache import PATCHES, Rows
-from pipeline.camera import GRID, Camera
-from pipeline.geometry import Array
-from pipeline.store import Store
-from pipeline.tracks import Tracks
+from scanpath3d.model.networks.network import Batch
+from scanpath3d.model.saved import Model
+from scanpath3d.pipeline.camera import GRID, Camera
+from scanpath3d.pipeline.features.cache import PATCHES, Rows
+from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.store import Store
+from scanpath3d.pipeline.windows.tracks import Tracks
 
 
 class ImageFeatures(Protocol):

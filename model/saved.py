@@ -7,17 +7,17 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from model.lookahead.network import Lookahead
-from model.network import Network, Sizes
-from model.paper import PaperNetwork
-from model.specs import LookaheadSpec, PaperSpec, Spec, TppGazeSpec
-from model.tppgaze import TppGaze
-from pipeline.camera import Camera
-from pipeline.errors import UserError
-from pipeline.fixations import RATE_TOLERANCE, Rule
-from pipeline.hardware import Hardware, choose_hardware
-from pipeline.settings import Compute
-from pipeline.store import FORMAT_VERSION
+from scanpath3d.model.networks.lookahead.network import Lookahead
+from scanpath3d.model.networks.network import Network, Sizes
+from scanpath3d.model.networks.paper import PaperNetwork
+from scanpath3d.model.networks.tppgaze import TppGaze
+from scanpath3d.model.specs import LookaheadSpec, PaperSpec, Spec, TppGazeSpec
+from scanpath3d.pipeline.camera import Camera
+from scanpath3d.pipeline.engine.store import FORMAT_VERSION
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features.hardware import Hardware, choose_hardware
+from scanpath3d.pipeline.fixations.detect import RATE_TOLERANCE, Rule
+from scanpath3d.pipeline.settings import Compute
 
 WEIGHTS = "weights.safetensors"
 

@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from pipeline.errors import UserError
-from pipeline.settings import Section, Settings, describe
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.section import Section, describe
+from scanpath3d.pipeline.settings import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.geometry import Array, length
+from scanpath3d.pipeline.geometry import Array, length
 
 IMAGE_PX = 224
 GRID = 16  # the encoder's patches along each side

@@ -6,6 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scanpath3d.pipeline.errors import UserError
+
 
 def write_parquet(table: pd.DataFrame, file: Path) -> None:
     """Uncompressed, since measured floats barely shrink."""
@@ -14,5 +16,8 @@ def write_parquet(table: pd.DataFrame, file: Path) -> None:
 
 
 def read_parquet(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
-    with pq.ParquetFile(file) as stored:
-        return stored.read(columns, use_threads=False).to_pandas(use_threads=False)
+    try:
+        with pq.ParquetFile(file) as stored:
+            return stored.read(columns, use_threads=False).to_pandas(use_threads=False)
+    except (pa.ArrowInvalid, OSError):
+        raise UserError(f"{file} is damaged or missing. Run `scanpath3d status --verify`, then run again.") from None

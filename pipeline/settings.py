@@ -1,6 +1,5 @@
 """Typed settings, read from a TOML file. `docs/settings.md` describes every key."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,102 +7,38 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
     ValidationInfo,
-    model_validator,
 )
 
-from pipeline.errors import UserError
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if path.parts[:1] in (("http:",), ("https:",)):
-        raise ValueError("this must be a file or folder, not a web address. Save it, and give its path")
-    return (Path(info.context or ".") / path.expanduser()).resolve()
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.recordings.sources import SOURCES, AnySource
+from scanpath3d.pipeline.section import Location, Section, beside_the_file, faults_of
 
 
 def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
-    folder = _beside_the_file(Path(name), info)
+    folder = beside_the_file(Path(name), info)
     return str(folder) if folder.is_dir() else name
 
 
-Location = Annotated[Path, AfterValidator(_beside_the_file)]
 MethodName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+_THRESHOLD_KEYS = {"threshold_m", "mean_duration_s"}
+Locations = Annotated[  # one file, or a list of them
+    list[Location], BeforeValidator(lambda given: given if isinstance(given, list) else [given]), Field(min_length=1)
+]
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
-Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class _Source(Section):
-    sequences: list[str] | None = None
-    exclude: list[str] = Field(default_factory=list)
-
-
-class SimulatedSource(_Source):
-    kind: Literal["simulated"] = "simulated"
-    count: int = Field(default=8, ge=1, le=10_000)
-    seconds: float = Field(default=16.0, ge=1, le=3600)
-    seed: NonNegativeInt = 0
-    video_px: Literal[704, 1408] = 704
-    video_fps: Literal[5, 10, 15, 30] = 5
-
-
-class AdtSource(_Source):
-    kind: Literal["adt"] = "adt"
-    path: Location | None = None
-    links: Location | None = None
-    models: Location | None = None
-    model_links: Location | None = None
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> "AdtSource":
-        if (self.path is None) == (self.links is None):
-            raise ValueError("give either `path` (a folder of sequences) or `links` (a links file)")
-        return self
-
-
-class CafeSource(_Source):
-    kind: Literal["cafe"] = "cafe"
-    path: Location
-
-
-class AriaSource(_Source):
-    kind: Literal["aria"] = "aria"
-    path: Location
-    person: re.Pattern[str] | None = None
-    calibration: Location | None = None
-
-
-class TableSource(_Source):
-    kind: Literal["table"] = "table"
-    path: Location
-    person: re.Pattern[str] | None = None
-    columns: dict[str, str] = Field(default_factory=dict)
-    time_unit: Literal["s", "ms", "us", "ns"] = "s"
-    length_unit: Literal["m", "cm", "mm"] = "m"
-    convention: Literal["opencv", "unity", "openxr"] = "opencv"
-    direction_frame: Literal["world", "head"] = "world"
-    up: Axis | None = None
-
-
-Source = SimulatedSource | AdtSource | CafeSource | AriaSource | TableSource
 
 
 class Download(Section):
     connections: int = Field(default=4, ge=1, le=32)
     timeout_s: PositiveFloat = 20.0
     retries: NonNegativeInt = 8
-    keep_video: bool = True
-    refetch_video: bool = False
+    keep_video: bool = False
 
 
 class Split(Section):
@@ -116,9 +51,14 @@ class Split(Section):
 class Intersection(Section):
     method: Literal["provided", "mesh", "points"] = "provided"
     mesh: Location | None = None
-    skip_objects: list[str] = Field(default_factory=lambda: ["DinoToy"])
+    skip_objects: list[str] = Field(default_factory=list)
     max_inv_dist_std: PositiveFloat = 0.005
     max_dist_std_m: PositiveFloat = 0.01
+
+    @property
+    def skipped_in_fingerprints(self) -> list[str]:
+        """Format 1's default skipped the same objects as an empty list does, so its gaze points stay current."""
+        return self.skip_objects or ["DinoToy"]
 
 
 class Fixations(Section):
@@ -137,6 +77,7 @@ class Windows(Section):
 
 class Features(Section):
     encoder: Annotated[str, AfterValidator(_folder_or_hub_name)] = "facebook/dinov2-base"
+    always: bool = False
 
 
 class Train(Section):
@@ -149,7 +90,7 @@ class Train(Section):
 
 class Report(Section):
     split: Literal["test", "val"] = "test"
-    external: dict[MethodName, Location] = Field(default_factory=dict)
+    external: dict[MethodName, Locations] = Field(default_factory=dict)
     tppgaze_checkpoint: Location | None = None
 
 
@@ -164,7 +105,7 @@ class Compute(Section):
 class Settings(Section):
     file: Path | None = Field(default=None, exclude=True)
     store: Location
-    source: Source = Field(discriminator="kind")
+    source: AnySource = Field(discriminator="kind")
     download: Download = Field(default_factory=Download)
     split: Split = Field(default_factory=Split)
     intersection: Intersection = Field(default_factory=Intersection)
@@ -176,18 +117,6 @@ class Settings(Section):
     compute: Compute = Field(default_factory=Compute)
 
 
-_DEFAULTS_BY_SOURCE: dict[str, dict[str, Any]] = {
-    "simulated": {
-        "store": "data/demo",
-        "features": {"encoder": "facebook/dinov2-small"},
-        "split": {"val": 0.125, "test": 0.25},
-        "train": {"models": ["paper", "lookahead", "lookahead_gaze"]},
-    },
-    "cafe": {"fixations": {"threshold_m": 0.10}},
-    "aria": {"intersection": {"method": "points"}},
-}
-
-
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
@@ -196,36 +125,57 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
-def describe(error: ValidationError) -> str:
-    """Each bad key with its fault, without the values: they may hold signed URLs."""
-    lines = []
-    for fault in error.errors():
-        where = fault["loc"]
-        if where[:1] == ("source",):
-            where = where[:1] + where[2:]  # pydantic puts the source's kind second
-        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        lines.append(f"{'.'.join(map(str, where))}: {cause}".removeprefix(": "))
-    return "; ".join(lines[:10])
-
-
-def load_settings(file: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
-    """Read `file` (the demo if there is none) and lay `overrides`, nested like the file, over it."""
-    path = Path(file).resolve() if file else None
+def _read(path: Path | None) -> dict[str, Any]:
     try:
-        given = merge(tomllib.loads(path.read_text("utf-8-sig")) if path else {}, overrides or {})
+        return tomllib.loads(path.read_text("utf-8-sig")) if path else {}
     except (OSError, ValueError) as error:
         raise UserError(f"{path}: cannot be read as a UTF-8 TOML settings file: {error}") from None
-    source = given.get("source", {})
-    if not isinstance(source, Mapping) or "file" in given:
-        raise UserError(f"{path}: `source` must be a [source] table, and `file` belongs under [split].")
+
+
+def _has(values: object, key: str) -> bool:
+    """Whether nested mappings hold a dotted key, or a value that the key lies within."""
+    first, _, rest = key.partition(".")
+    if not isinstance(values, Mapping) or not first:
+        return True
+    return first in values and _has(values[first], rest)
+
+
+def _defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that depend on other keys."""
+    source = given["source"] if isinstance(given.get("source"), Mapping) else {}
     kind = str(source.get("kind", "adt" if source.keys() & {"path", "links"} else "simulated"))
-    defaults = {"store": f"data/{kind}", "source": {"kind": kind}, "file": path} | _DEFAULTS_BY_SOURCE.get(kind, {})
+    defaults = {"store": f"data/{kind}", "source": {"kind": kind}} | (SOURCES[kind].defaults if kind in SOURCES else {})
     if isinstance(given.get("intersection"), Mapping) and "mesh" in given["intersection"]:
         defaults["intersection"] = {"method": "mesh"}
+    return defaults
+
+
+def _one_threshold(values: Mapping[str, Any], origin: str) -> set[str]:
+    """Which of the two keys that set the fixation threshold are given."""
+    section = values.get("fixations")
+    keys = _THRESHOLD_KEYS & set(section) if isinstance(section, Mapping) else set()
+    if len(keys) > 1:
+        raise UserError(f"{origin}: give fixations.threshold_m or fixations.mean_duration_s, not both.")
+    return keys
+
+
+def load_settings(
+    file: str | Path | None = None, overrides: Mapping[str, Any] | None = None, overrides_origin: str = "Overrides"
+) -> Settings:
+    """Read `file` (the demo if there is none) and lay `overrides`, nested like the file, over it."""
+    path = Path(file).resolve() if file else None
+    from_file, overrides = _read(path), overrides or {}
+    file_threshold = _one_threshold(from_file, str(path))
+    if _one_threshold(overrides, overrides_origin) and file_threshold:
+        del from_file["fixations"][file_threshold.pop()]
+    given = merge(from_file, overrides)
+    if "file" in given:
+        raise UserError(f"{path or overrides_origin}: `file` belongs under [split].")
     try:
-        settings = Settings.model_validate(merge(defaults, given), context=path and path.parent)
+        return Settings.model_validate(merge(_defaults(given), given) | {"file": path}, context=path and path.parent)
     except ValidationError as error:
-        raise UserError(f"{path or 'Settings'}: {describe(error)}. docs/settings.md lists the keys.") from None
-    if {"threshold_m", "mean_duration_s"} <= given.get("fixations", {}).keys():
-        raise UserError(f"{path or 'Settings'}: give fixations.threshold_m or fixations.mean_duration_s, not both.")
-    return settings
+        faults = [
+            f"{overrides_origin if _has(overrides, key) or not path else path}: {key}: {fault}"
+            for key, fault in faults_of(error).items()
+        ]
+        raise UserError(f"{'; '.join(faults)}. docs/settings.md lists the keys.") from None

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from assets.run import run
-from pipeline.settings import SimulatedSource
-from pipeline.simulator.write import write_models, write_sequence
+from scanpath3d.assets.run import run
+from scanpath3d.pipeline.recordings.simulator.write import write_models, write_sequence
+from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
 from tests.helpers import NAMES, ROOT, SMALL_PAPER, write_settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # tests load ONNX Runtime themselves too

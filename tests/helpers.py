@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
-from evaluation.plan import Experiment
-from pipeline.runner import materialize
-from pipeline.settings import load_settings
+from scanpath3d.evaluation.chain import STAGES, open_run
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.pipeline.settings import load_settings
 
 ROOT = Path(__file__).parent.parent
 NAMES = [f"Apartment_release_work_seq{number}_M1292" for number in (101, 102, 103, 104)]
@@ -31,8 +31,8 @@ def write_settings(folder, **sections):
 
 def build(file, assets=ASSETS, **overrides):
     """Run assets without Dagster. Returns how many units each one computed."""
-    settings = load_settings(file, overrides)
-    return {asset: materialize(lambda: Experiment(settings, assets), asset, assets).computed for asset in assets}
+    with open_run(load_settings(file, overrides), assets) as run:
+        return {asset: run.materialize(STAGES[asset]) for asset in assets}
 
 
 def plan_of(file, **overrides):

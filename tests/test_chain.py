@@ -13,20 +13,20 @@ import pytest
 import torch
 import zarr
 
-from assets import definitions
-from assets.cli import main
-from assets.run import run
-from model import fit, training
-from model.batches import CachedFeatures
-from model.saved import load_model
-from pipeline import hardware
-from pipeline.cache import Rows
-from pipeline.errors import UserError
-from pipeline.settings import Compute, load_settings
-from pipeline.simulator.vrs import write_vrs
-from pipeline.store import Store
-from pipeline.stored_windows import load_split
-from pipeline.video import Video
+from scanpath3d.assets import definitions
+from scanpath3d.assets.cli import main
+from scanpath3d.assets.run import run
+from scanpath3d.model import fit, training
+from scanpath3d.model.batches import CachedFeatures
+from scanpath3d.model.saved import load_model
+from scanpath3d.pipeline import hardware
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features.cache import Rows
+from scanpath3d.pipeline.recordings.formats.video import Video
+from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
+from scanpath3d.pipeline.settings import Compute, load_settings
+from scanpath3d.pipeline.store import Store
+from scanpath3d.pipeline.windows.load import load_split
 from tests.helpers import (
     ASSETS,
     NAMES,
@@ -65,7 +65,7 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
         assert infos[work] < 0.2 * infos[kept]
     assert all(path.read_bytes() == content for path, content in weights.items()) and weights
     assert set(pd.read_parquet(plan.store.report() / "metrics.parquet")["method"]) == set(plan.jobs("predictions"))
-    training_sets = [pd.read_parquet(plan.store.fixations(n)) for n in NAMES if plan.roster.splits[n] == "train"]
+    training_sets = [pd.read_parquet(plan.store.fixations(n)) for n in NAMES if plan.selection.splits[n] == "train"]
     assert pd.concat(training_sets)["duration_s"].mean() == pytest.approx(0.1, rel=0.02)
 
     reused = zarr.open(plan.store.features(NAMES[0]), mode="r")["patches"][:]
@@ -127,7 +127,7 @@ def test_a_missing_chunk_is_never_zeros(copied):
 
 def test_features_held_in_memory_are_those_on_disk(paper_run):
     plan = plan_of(paper_run)
-    windows = load_split(plan.settings, plan.corpus, "test")
+    windows = load_split(plan, "test")
     lazy, held = (CachedFeatures(plan.store, windows.names, windows.tracks) for _ in range(2))
     held.hold(torch.device("cpu"))
     past = windows.last[:, None] - np.arange(3)[::-1]
@@ -202,11 +202,11 @@ def test_one_bad_sequence_fails_the_step_after_the_others_finish(tmp_path, capsy
     assert main(["status", str(file)]) == 0 and "found no header row" in capsys.readouterr().out
 
     assert build(file, TO_WINDOWS, source={"exclude": ["person1"]})["recordings"] == 0
-    expected = {name: split for name, split in plan.roster.splits.items() if name != "person1"}
+    expected = {name: split for name, split in plan.selection.splits.items() if name != "person1"}
     assert dict(pd.read_parquet(plan.store.windows())[["sequence", "split"]].to_numpy()) == expected
     spare = next(name for name, split in expected.items() if split == "train")
     (tmp_path / f"tables/{spare}.csv").unlink()
-    assert plan_of(file).roster.splits.items() < plan.roster.splits.items()
+    assert plan_of(file).selection.splits.items() < plan.selection.splits.items()
 
 
 def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path):
@@ -214,7 +214,7 @@ def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path
         plan = plan_of(
             None, store=tmp_path, source={"links": real_data / "adt-links-no-urls.json"}, split={"seed": seed}
         )
-        splits = pd.Series(plan.roster.splits)
+        splits = pd.Series(plan.selection.splits)
         assert dict(splits.value_counts()) == {"train": 147, "val": 18, "test": 19}
         events = splits.index.str.replace("_10s_sample", "").str[:-6]
         assert events.nunique() == 184 - 18 - 1 and splits.groupby(events).nunique().max() == 1
@@ -222,7 +222,7 @@ def test_adt_names_split_as_the_paper_does_and_without_leaks(real_data, tmp_path
 
 def test_the_written_split_can_be_reused(paper_run):
     file = paper_run.parent / "store/split.json"
-    assert plan_of(paper_run, split={"file": file}).roster.splits == plan_of(paper_run).roster.splits
+    assert plan_of(paper_run, split={"file": file}).selection.splits == plan_of(paper_run).selection.splits
     assert sum(map(len, json.loads(file.read_text()).values())) == 4
 
 
@@ -278,7 +278,7 @@ def test_the_definitions_load_without_heavy_libraries():
 
 
 def test_excluding_a_test_sequence_retrains_nothing(paper_run):
-    tested = next(name for name, split in plan_of(paper_run).roster.splits.items() if split == "test")
+    tested = next(name for name, split in plan_of(paper_run).selection.splits.items() if split == "test")
     assert plan_of(paper_run, source={"exclude": [tested]}).pending("models") == []
     assert len(plan_of(paper_run, compute={"precision": "float32"}).pending("features")) == 4
 
@@ -286,9 +286,9 @@ def test_excluding_a_test_sequence_retrains_nothing(paper_run):
 def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
     file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 14, seconds=1))
     build(file, ["recordings"])
-    before = plan_of(file).roster.splits
+    before = plan_of(file).selection.splits
     write_tables(tmp_path / "tables", 20, seconds=1)
-    assert before.items() < plan_of(file).roster.splits.items()
+    assert before.items() < plan_of(file).selection.splits.items()
     (tmp_path / "tables/person3.csv").unlink()
     assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]
 

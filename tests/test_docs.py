@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from assets.cli import main
-from model.forecast_table import WORLD
-from model.predict import predict
-from pipeline.settings import Settings, load_settings
+from scanpath3d.assets.cli import main
+from scanpath3d.model.inference.forecast_table import WORLD
+from scanpath3d.model.inference.predict import predict
+from scanpath3d.pipeline.settings import Settings, load_settings
 from tests.helpers import NAMES, ROOT, write_tables
 
 DEMO = "Simulated_room_seq000_M0000"

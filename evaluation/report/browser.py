@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from evaluation.report.results import Results
-from pipeline.camera import Camera
-from pipeline.frames import fixation_image, open_frames
-from pipeline.geometry import Array
+from scanpath3d.evaluation.report.results import Results
+from scanpath3d.pipeline.camera import Camera
+from scanpath3d.pipeline.frames.images import fixation_image, open_frames
+from scanpath3d.pipeline.geometry import Array
 
 _EACH = 3
 _PLAIN_LENS = Camera((100.0, 111.5, 111.5, *[0.0] * 12), (224, 224), 160.0, 1.5)  # for recordings with no camera

@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from evaluation.report.browser import drawable, favourite, first_seeds, image_of, picks
-from evaluation.report.results import Results
-from evaluation.scores import saccade_lengths
-from pipeline.geometry import Array, length
-from pipeline.parquet import read_parquet
-from pipeline.recording import POSE, XYZ
+from scanpath3d.evaluation.report.browser import drawable, favourite, first_seeds, image_of, picks
+from scanpath3d.evaluation.report.results import Results
+from scanpath3d.evaluation.scores import saccade_lengths
+from scanpath3d.pipeline.geometry import Array, length
+from scanpath3d.pipeline.parquet import read_parquet
+from scanpath3d.pipeline.recordings.recording import POSE, XYZ
+from scanpath3d.pipeline.windows.stage import windows_summary
 
 COLOURS = {"observed": "#56b4e9", "truth": "#00c08b", "forecast": "#ff5fa2"}
 
@@ -66,7 +67,7 @@ def _steps(results: Results) -> Figure:
 def _curves(results: Results) -> Figure:
     figure, (loss, error) = _figure(2, 4)
     for number, name in enumerate(results.plan.specs):
-        for order, job in enumerate(results.plan.runs(name).values()):
+        for order, job in enumerate(results.plan.runs(name)):
             curve = pd.read_csv(job.outputs[0] / "curve.csv")
             loss.plot(curve["epoch"], curve["train_loss"], marker=".", label=None if order else name, **_style(number))
             error.plot(curve["epoch"], curve["val_euc"], marker=".", **_style(number))
@@ -83,7 +84,7 @@ def _fixations(results: Results) -> Figure:
     points = table[XYZ].to_numpy()
     unbroken = np.concatenate([part["segment"].diff() == 0 for part in tables])[1:]
     figure, axes = _figure(3, 2.8)
-    period = 1 / results.plan.corpus.rate_hz
+    period = 1 / windows_summary(results.plan).rate_hz
     panels = {
         "duration, s": (table["duration_s"].to_numpy(), (np.arange(31) + 0.5) * period),
         "distance from the head, m": (length(points - table[POSE[:3]].to_numpy()), None),

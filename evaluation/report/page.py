@@ -1,4 +1,4 @@
-"""The `eval_report` stage: one offline page, with its tables and figures as files beside it."""
+"""Write the report's page, and its tables and figures as files."""
 
 import base64
 import json
@@ -8,19 +8,20 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from evaluation.metrics import DISTANCES
-from evaluation.plan import Experiment
-from evaluation.report.browser import browser_data
-from evaluation.report.figures import COLOURS, make_figures
-from evaluation.report.results import Results, gather
-from evaluation.report.table_forms import write_table
-from evaluation.report.tables import make_tables
-from evaluation.summary import RESAMPLES
-from pipeline.cache import precisions_of
-from pipeline.settings import Settings
-from pipeline.splits import SPLITS
-from pipeline.store import FORMAT_VERSION, Info, Store
-from pipeline.stored_windows import window_table
+from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.evaluation.metrics import DISTANCES
+from scanpath3d.evaluation.report.browser import browser_data
+from scanpath3d.evaluation.report.figures import COLOURS, make_figures
+from scanpath3d.evaluation.report.results import Results, gather
+from scanpath3d.evaluation.report.stage import ReportSummary
+from scanpath3d.evaluation.report.table_forms import write_table
+from scanpath3d.evaluation.report.tables import make_tables
+from scanpath3d.evaluation.summary import RESAMPLES
+from scanpath3d.pipeline.engine.store import FORMAT_VERSION
+from scanpath3d.pipeline.features.stage import FEATURES
+from scanpath3d.pipeline.recordings.splits import SPLITS
+from scanpath3d.pipeline.windows.load import rule_of
+from scanpath3d.pipeline.windows.stage import windows_summary
 
 _LIBRARIES = ("scanpath3d", "torch", "transformers", "numpy", "scipy", "projectaria-tools", "dagster")
 
@@ -35,28 +36,24 @@ def _without_folders(value: Any) -> Any:
 def _record(results: Results) -> dict[str, Any]:
     """What made the report."""
     plan = results.plan
-    counts, made = (
-        window_table(plan.settings, plan.corpus)["split"].value_counts(),
-        plan.info(plan.jobs("windows")["windows"]),
-    )
+    windows, rule = windows_summary(plan), rule_of(plan)
+    features = plan.summaries(FEATURES.step).values()
     return {
-        "windows": {split: int(counts.get(split, 0)) for split in SPLITS},
-        "windows_without_frames": made["without_frames"] + sum(made[split] for split in SPLITS) - int(counts.sum()),
-        "threshold_m": plan.corpus.threshold_m,
-        "rate_hz": plan.corpus.rate_hz,
-        "feature_precisions": sorted(
-            {p for job in plan.jobs("features").values() for p in precisions_of(plan.info(job))}
-        ),
+        "windows": {split: windows.counts()[split] for split in SPLITS},
+        "windows_without_frames": windows.without_frames,
+        "threshold_m": rule.threshold_m,
+        "rate_hz": rule.rate_hz,
+        "feature_precisions": sorted({precision for summary in features for precision in summary.precisions}),
         "left_out": plan.left_out,
-        "split": {split: [name for name in plan.sequences if plan.roster.splits[name] == split] for split in SPLITS},
+        "split": {split: plan.in_split(split) for split in SPLITS},
         "settings": _without_folders(plan.settings.model_dump(mode="json", exclude={"compute", "download"})),
         "models": {name: spec.model_dump() for name, spec in plan.specs.items()},
         "versions": {name: version(name) for name in _LIBRARIES} | {"store format": FORMAT_VERSION},
     }
 
 
-def build(settings: Settings, out: Store, plan: Experiment) -> Info:
-    results, folder = gather(plan), out.report()
+def write_report(plan: Experiment, folder: Path) -> ReportSummary:
+    results = gather(plan)
     for part in ("tables", "figures"):
         (folder / part).mkdir(parents=True)
     results.metrics.to_parquet(folder / "metrics.parquet")
@@ -73,7 +70,7 @@ def build(settings: Settings, out: Store, plan: Experiment) -> Info:
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("page.html").render(
         results=results,
-        split=settings.report.split,
+        split=plan.settings.report.split,
         groups=results.scores["group"].nunique(),
         resamples=RESAMPLES,
         tables=tables,
@@ -84,12 +81,10 @@ def build(settings: Settings, out: Store, plan: Experiment) -> Info:
     )
     (folder / "index.html").write_text(page, "utf-8")
     spatial = results.metrics.query("space == '3d'")
-    return {
-        "data": results.data,
-        "windows": len(results.windows),
-        "table": spatial[["method", *DISTANCES, "euc_ratio"]].round(3).to_dict("records"),
-        "finite": bool(
-            spatial[["dtw", "euc", "fre", "eye"]].notna().all(axis=None)
-            & (spatial["dtw"] <= spatial["euc"] + 1e-9).all()
-        ),
-    }
+    finite = spatial[["dtw", "euc", "fre", "eye"]].notna().all(axis=None)
+    return ReportSummary(
+        data=results.data,
+        windows=len(results.windows),
+        table=spatial[["method", *DISTANCES, "euc_ratio"]].round(3).to_dict("records"),
+        finite=bool(finite and (spatial["dtw"] <= spatial["euc"] + 1e-9).all()),
+    )

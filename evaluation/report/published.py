@@ -2,7 +2,7 @@
 
 from math import nan
 
-from evaluation.metrics import METRICS
+from scanpath3d.evaluation.metrics import METRICS
 
 _STATIC = (0.520, 1.247, 0.325)
 _ROWS = {

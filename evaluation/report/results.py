@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from evaluation.plan import HEURISTICS, ZERO_SHOT, Experiment
-from evaluation.scores import Forecasts, object_scores, score_windows
-from evaluation.summary import summarise
-from model.forecast_table import from_table
-from pipeline.scene import read_scene
-from pipeline.stored_windows import load_split
-from pipeline.tracks import Windows
+from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT, Experiment
+from scanpath3d.evaluation.scores import Forecasts, object_scores, score_windows
+from scanpath3d.evaluation.summary import summarise
+from scanpath3d.model.inference.forecast_table import from_table
+from scanpath3d.pipeline.gaze_points.scene import read_scene
+from scanpath3d.pipeline.recordings.stage import RECORDINGS
+from scanpath3d.pipeline.windows.load import load_split
+from scanpath3d.pipeline.windows.tracks import Windows
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,13 @@ class Results:
 
     @property
     def scenes(self) -> set[str | None]:
-        return {self.plan.info(self.plan.jobs("recordings")[name]).get("scene") for name in self.plan.sequences}
+        return {
+            read.scene for name, read in self.plan.summaries(RECORDINGS.step).items() if name in self.plan.sequences
+        }
 
     @property
     def is_adt(self) -> bool:
-        """Simulated sequences can come through the `adt` source too, so the files themselves decide."""
-        return self.plan.settings.source.kind == "adt" and "SimulatedRoom" not in self.scenes
+        return self.plan.settings.source.is_adt(self.scenes)
 
     @property
     def comparable(self) -> bool:
@@ -39,14 +41,7 @@ class Results:
     @property
     def data(self) -> str:
         """A plain statement of where the figures come from."""
-        if self.is_adt:
-            return "Aria Digital Twin (Aria Digital Twin Dataset, Meta Reality Labs Research)."
-        source = {
-            "cafe": 'Real VR gaze from the café data set, "Dine In or Take Out" (Ibragimov et al.)',
-            "aria": "Your own Aria recordings",
-            "table": "Your own tables",
-        }.get(self.plan.settings.source.kind, "Simulated data")
-        return f"{source}. These are not ADT results, and cannot be compared with the paper's."
+        return self.plan.settings.source.title(self.scenes)
 
     def inputs(self, method: str) -> str:
         if method in self.plan.specs:
@@ -66,10 +61,10 @@ class Results:
 
 
 def gather(plan: Experiment) -> Results:
-    windows = load_split(plan.settings, plan.corpus, plan.settings.report.split)
+    windows = load_split(plan, plan.settings.report.split)
     forecasts = [
         Forecasts(method, int(seed), from_table(rows, windows.future))
-        for method in plan.jobs("predictions")
+        for method in plan.methods
         for seed, rows in pd.read_parquet(plan.store.predictions(method)).groupby("seed", sort=False)
     ]
     scores, entries = score_windows(windows, forecasts), [plan.sequences[name] for name in windows.names]
@@ -79,5 +74,5 @@ def gather(plan: Experiment) -> Results:
             for number, rows in windows.tracks.by_sequence(windows.last)
         ]
         scores = scores.merge(pd.concat(named), how="left")
-    scores.insert(2, "group", scores["sequence"].map({entry.name: entry.group for entry in entries}))
+    scores.insert(2, "group", scores["sequence"].map(plan.selection.groups))
     return Results(plan, windows, forecasts, scores, summarise(scores))

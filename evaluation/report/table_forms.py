@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evaluation.metrics import DISTANCES, METRICS
-from pipeline.spreadsheets import no_formula
+from scanpath3d.evaluation.metrics import DISTANCES, METRICS
+from scanpath3d.pipeline.spreadsheets import no_formula
 
 HEADINGS = {
     **{name: name.upper() for name in DISTANCES},

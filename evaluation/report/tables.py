@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from evaluation.metrics import DISTANCES, METRICS
-from evaluation.plan import ZERO_SHOT
-from evaluation.report.published import MISPRINTS, PUBLISHED
-from evaluation.report.results import Results
-from evaluation.report.table_forms import Table
-from evaluation.scores import saccade_lengths
-from model.specs import PaperSpec
+from scanpath3d.evaluation.experiment import ZERO_SHOT
+from scanpath3d.evaluation.metrics import DISTANCES, METRICS
+from scanpath3d.evaluation.report.published import MISPRINTS, PUBLISHED
+from scanpath3d.evaluation.report.results import Results
+from scanpath3d.evaluation.report.table_forms import Table
+from scanpath3d.evaluation.scores import saccade_lengths
+from scanpath3d.model.specs import PaperSpec
 
 
 def _variants(results: Results, option: str) -> dict[str, PaperSpec]:
@@ -44,7 +44,7 @@ def _paper_tables(results: Results) -> list[Table]:
         for name, spec in (context | attention).items()
         if spec.context is not None or spec.attention != "bidirectional"
     }
-    main = [name for name in dict.fromkeys([*results.plan.jobs("predictions"), ZERO_SHOT]) if name not in ablations]
+    main = [name for name in dict.fromkeys([*results.plan.methods, ZERO_SHOT]) if name not in ablations]
 
     def table(key: str, title: str, note: str, space: str, methods: list[str], columns: list[str]) -> Table:
         if columns == METRICS and (reason := results.not_run(space)):
@@ -116,7 +116,7 @@ def _further_tables(results: Results) -> list[Table]:
     tables.append(
         Table("sequences", "Error by sequence", "Metres.", list(by_sequence), by_sequence.assign(published=False))
     )
-    methods = list(results.plan.jobs("predictions"))
+    methods = list(results.plan.methods)
     inputs = pd.DataFrame({"method": methods, "inputs": map(results.inputs, methods), "published": False})
     note = "Every method forecasts in the frame of the last observed head pose."
     return [*tables, Table("inputs", "What each method was given", note, ["method", "inputs"], inputs)]

@@ -1,0 +1,1 @@
+"""Forecast with a trained model: over windows, along a recording, live, and as ONNX."""

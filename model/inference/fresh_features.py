@@ -1,0 +1,41 @@
+"""Image features made on demand, for forecasts that have no store behind them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scanpath3d.pipeline.features.encoder import Encoder
+from scanpath3d.pipeline.geometry import Array
+
+
+@dataclass(eq=False)
+class Frame:
+    pixels: Callable[[], Array]  # gives upright uint8 [224, 224, 3]
+    features: tuple[Array, Array] | None = None  # global and patches, once encoded
+
+
+@dataclass(frozen=True)
+class FreshFeatures:
+    """Encodes each frame the first time that a fixation asks for it."""
+
+    encoder: Encoder
+    frames: Mapping[int, Frame]  # by the fixation's index
+
+    def _read(self, index: Array, part: int) -> Tensor:
+        frames = [self.frames[fixation] for fixation in index.ravel().tolist()]
+        new = [frame for frame in dict.fromkeys(frames) if frame.features is None]
+        if new:
+            encoded = self.encoder(np.stack([frame.pixels() for frame in new]))
+            for frame, whole, patches in zip(new, *encoded, strict=True):
+                frame.features = whole, patches
+        stacked = np.stack([frame.features[part] for frame in frames if frame.features])
+        return torch.from_numpy(stacked.reshape(*index.shape, *stacked.shape[1:]))
+
+    def globals(self, index: Array) -> Tensor:
+        return self._read(index, 0)
+
+    def patches(self, index: Array) -> Tensor:
+        return self._read(index, 1)

@@ -1,0 +1,114 @@
+"""The jobs of each step, and the state of each in the store."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from scanpath3d.pipeline.engine.files import digest
+from scanpath3d.pipeline.engine.jobs import Bytes, Job, S, Stage, Step
+from scanpath3d.pipeline.engine.receipts import Receipt
+from scanpath3d.pipeline.engine.store import BaseStore
+from scanpath3d.pipeline.settings import Settings
+
+State = Literal["done", "to do", "stale", "damaged", "failed"]
+StoreT = TypeVar("StoreT", bound=BaseStore)
+
+
+class Planner(Generic[StoreT]):
+    """A snapshot of the store: take `renewed` after work is published."""
+
+    def __init__(self, settings: Settings, store: StoreT) -> None:
+        self.settings = settings
+        self.store = store
+        self._jobs: dict[str, dict[str, Job[Any]]] = {}
+        self._receipts: dict[tuple[str, str], Receipt | None] = {}
+        self._suspects: dict[tuple[str, str], str | None] = {}
+
+    def renewed(self) -> Self:
+        return type(self)(self.settings, self.store)
+
+    def remember(self) -> None:
+        """Write down what planning has learned. Only the holder of the store's lock calls it."""
+
+    def advice_after(self, failed: Iterable[str]) -> str | None:
+        """How to go on without the subjects that have failed, if there is a way."""
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker lists the few jobs that it asks about again."""
+        return vars(self) | {"_jobs": {}, "_receipts": {}, "_suspects": {}}
+
+    def jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+        if step.name not in self._jobs:
+            self._jobs[step.name] = {job.name: job for job in step.list_jobs(self)}
+        return self._jobs[step.name]
+
+    def fingerprints(self, step: Step[Any]) -> dict[str, str]:
+        return {name: job.fingerprint for name, job in self.jobs(step).items()}
+
+    def data_version(self, stage: Stage[Any]) -> str:
+        """It changes exactly when the stage's outputs do."""
+        steps = (stage.step, *stage.follow_up)
+        receipts = [self.receipt(job) for step in steps for job in self.jobs(step).values()]
+        checksums = [[record.checksum for record in receipt.files.values()] for receipt in receipts if receipt]
+        return digest([self.fingerprints(step) for step in steps], checksums)
+
+    def _receipt(self, job: Job[Any]) -> Receipt | None:
+        key = job.step.name, job.name
+        if key not in self._receipts:
+            self._receipts[key] = self.store.receipt(*key)
+        return self._receipts[key]
+
+    def receipt(self, job: Job[Any]) -> Receipt | None:
+        """None unless the job has been done with this fingerprint."""
+        receipt = self._receipt(job)
+        return receipt if receipt and receipt.fingerprint == job.fingerprint else None
+
+    def summary(self, job: Job[S]) -> S | None:
+        receipt = self.receipt(job)
+        return job.step.summary.model_validate(receipt.info) if receipt else None
+
+    def summaries(self, step: Step[S]) -> dict[str, S]:
+        """Of those jobs that have been done."""
+        return {name: summary for name, job in self.jobs(step).items() if (summary := self.summary(job))}
+
+    def damaged_file(self, job: Job[Any]) -> Path | None:
+        """A quick look: tables and weights are read only if they were modified, and bulky files never."""
+        key = job.step.name, job.name
+        if key not in self._suspects:
+            receipt = self.receipt(job)
+            self._suspects[key] = self.store.suspect_file(receipt, not job.step.bulky) if receipt else None
+        path = self._suspects[key]
+        return self.store.root / path if path else None
+
+    def failure(self, job: Job[Any]) -> str | None:
+        note = self.store.read_note(job.step.name, job.name, "failed")
+        return note["cause"] if note.get("fingerprint") == job.fingerprint else None
+
+    def state(self, job: Job[Any]) -> State:
+        if self.receipt(job) and not self.damaged_file(job):
+            return "done"
+        if self.failure(job):
+            return "failed"
+        if self.receipt(job):
+            return "damaged"
+        earlier = self._receipt(job)
+        return "stale" if earlier and earlier.fingerprint else "to do"
+
+    def cause(self, job: Job[Any]) -> str | None:
+        """Why a job has failed or is damaged."""
+        match self.state(job):
+            case "failed":
+                return self.failure(job)
+            case "damaged":
+                return f"{self.damaged_file(job)} is damaged or missing; a run rebuilds it"
+        return None
+
+    def pending(self, step: Step[S]) -> list[Job[S]]:
+        return [job for job in self.jobs(step).values() if self.state(job) != "done"]
+
+    def bytes_needed(self, stages: Iterable[Stage[Any]]) -> Bytes:
+        """What is yet to be downloaded and stored for these stages."""
+        steps = [step for stage in stages for step in stage.steps(self)]
+        needs = [step.bytes_needed(self, self.pending(step)) for step in steps if step.bytes_needed]
+        return Bytes(sum(need.download for need in needs), sum(need.store for need in needs))

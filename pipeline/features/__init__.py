@@ -1,0 +1,1 @@
+"""The `features` stage: DINOv2 features of each fixation's frame."""

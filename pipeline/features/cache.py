@@ -1,0 +1,63 @@
+"""The Zarr feature cache of one sequence, read lazily."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from scanpath3d.pipeline.camera import GRID
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.geometry import Array
+
+PATCHES = GRID * GRID
+_ROWS = 8  # fixations in a chunk
+
+
+def create_cache(folder: Path, count: int, width: int) -> Any:
+    """Its empty arrays by name. Chunks are uncompressed (float16 barely compresses), so one row can be read alone."""
+    group = zarr.open_group(folder, mode="w")
+    group.create_array("frame_id", shape=(count,), dtype="u8")
+    for name, shape, rows in (("global", (width,), 1024), ("patches", (PATCHES, width), _ROWS)):
+        group.create_array(
+            name,
+            shape=(count, *shape),
+            chunks=(max(min(rows, count), 1), *shape),
+            dtype="<f2",
+            fill_value=np.nan,  # what plain Zarr reads for a lost chunk
+            compressors=None,
+            chunk_key_encoding={"name": "default", "separator": "."},
+        )
+    return {name: array.with_config({"write_empty_chunks": True}) for name, array in group.arrays()}
+
+
+class Rows:
+    """One array of a cache. It reads from the chunk files directly: Zarr would load eight rows to give one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        meta = json.loads((folder / "zarr.json").read_bytes())
+        self.shape: tuple[int, ...] = tuple(meta["shape"])
+        self._rows = meta["chunk_grid"]["configuration"]["chunk_shape"][0]
+
+    def read_into(self, out: Array, first: int) -> None:
+        """Fill contiguous float16 `out` `[n, ...]` with the rows from `first` on."""
+        while len(out):
+            chunk, offset = divmod(first, self._rows)
+            part, out = out[: self._rows - offset], out[self._rows - offset :]
+            file = self._folder / f"c.{chunk}{'.0' * (len(self.shape) - 1)}"
+            try:
+                with file.open("rb") as stream:
+                    stream.seek(offset * part[0].nbytes)
+                    whole = stream.readinto(part.view(np.uint8).data) == part.nbytes
+            except FileNotFoundError:
+                whole = False
+            if not whole:
+                raise UserError(f"{file} is missing or cut short. Run the `features` stage again to mend it.")
+            first += len(part)
+
+    def read(self, first: int, count: int) -> Array:
+        out = np.empty((count, *self.shape[1:]), "<f2")
+        self.read_into(out, first)
+        return out

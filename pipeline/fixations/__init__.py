@@ -1,0 +1,1 @@
+"""The `fixations` stage: group gaze samples into fixations."""

@@ -1,0 +1,1 @@
+"""The `gaze_points` stage: where each gaze ray meets the world."""

@@ -1,0 +1,1 @@
+"""The `recordings` stage: find, fetch and read each sequence, and give it a split."""

@@ -1,0 +1,1 @@
+"""Fetch ADT through its links files."""

@@ -1,1 +1,0 @@
-"""Each source turns its own files into a `pipeline.recording.Recording`."""

@@ -1,0 +1,1 @@
+"""The `windows` stage: runs of observed and future fixations."""

@@ -1,0 +1,122 @@
+"""Fixations, windows and the canonical frame."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from scanpath3d.pipeline.fixations.detect import Rule, Samples, find_fixations, thinned
+from scanpath3d.pipeline.geometry import compose, nearest, pose_of, poses_to_local, rotation
+from scanpath3d.pipeline.recordings.formats.mps import pair_with_poses
+from scanpath3d.pipeline.recordings.recording import POSE, XYZ
+from scanpath3d.pipeline.windows.cut import frame_of, observes, window_starts
+from scanpath3d.pipeline.windows.tracks import Tracks
+from tests.helpers import gaze_table
+
+RULE = Rule(0.05, 30)
+STILL = [0, 0, 0, 0, 0, 0, 1.0]
+
+
+def at_depths(depths, ticks=None):
+    ticks = np.arange(len(depths)) if ticks is None else np.array(ticks)
+    return Samples(ticks * RULE.period_ns, np.outer(depths, [0, 0, 1.0]), np.tile(STILL, (len(depths), 1)))
+
+
+def test_position_is_the_mean_and_duration_runs_to_the_end_of_the_last_sample():
+    table = find_fixations(at_depths([1.0, 1.04, 1.08, 2.0, 3.0, 3.02]), RULE)
+    assert table["z"].tolist() == pytest.approx([1.04, 2.0, 3.01])
+    assert table["duration_s"].tolist() == pytest.approx([3 / 30, 1 / 30, 2 / 30])
+
+
+def test_a_hand_crossing_the_ray_leaves_no_fixation_in_between():
+    table = find_fixations(at_depths([0.7] * 10 + [0.3] * 3 + [0.7] * 10), RULE)
+    assert table["z"].tolist() == pytest.approx([0.7, 0.3, 0.7])
+
+
+def test_only_a_gap_over_three_periods_breaks_a_fixation():
+    table = find_fixations(at_depths([1.0] * 4, ticks=[0, 3, 7, 8]), RULE)
+    assert (table["samples"].tolist(), table["segment"].tolist()) == ([2, 2], [0, 1])
+
+
+@pytest.mark.parametrize(("source_hz", "kept_hz"), [(10, 10), (30.005, 30.005), (60, 30), (72, 30), (90, 30)])
+def test_faster_sources_are_thinned_and_others_lose_nothing(source_hz, kept_hz):
+    count = round(100 * source_hz)
+    time_ns = (np.arange(count) * 1e9 / source_hz + np.random.default_rng(0).uniform(0, 1e6, count)).astype(int)
+    points = pd.DataFrame({"time_ns": time_ns, "valid": True} | dict.fromkeys([*XYZ, *POSE], 0.0))
+    assert len(thinned(points, RULE).time_ns) == pytest.approx(100 * kept_hz, abs=1)
+
+
+def test_windows_span_no_gap():
+    segments = np.array([0] * 7 + [1] * 2 + [2] * 3)
+    assert window_starts(segments, 3, 1).tolist() == [0, 1, 2, 3, 4, 9]
+    assert window_starts(segments, 3, 3).tolist() == [0, 3, 9]
+
+
+def test_a_fixation_takes_the_latest_recent_frame():
+    frames, last = np.array([100, 200, 1000]) * 10**6, np.array([50, 199, 190, 449, 460]) * 10**6
+    assert frame_of(frames, last, 0.25).tolist() == [-1, 1, 0, 1, -1]
+    assert observes(np.array([0, 2, 4, 5]), 3, np.array([4])).tolist() == [False, True, True, False]
+
+
+def test_drifting_clocks_stay_paired_to_the_end():
+    gaze, poses = np.arange(3000) * 33_333_000 + 10_000_000, np.arange(3001) * 33_328_000
+    index, tracked = pair_with_poses(poses, gaze)
+    assert tracked.all()
+    assert index.tolist() == np.abs(poses - gaze[:, None]).argmin(axis=1).tolist()
+    assert np.abs(poses[index] - gaze).max() <= 33_328_000 / 2
+    assert nearest(np.array([5]), np.array([0, 9])).tolist() == [0, 0]
+
+
+def test_relative_poses_agree_with_scipy():
+    random = np.random.default_rng(0)
+    poses = pose_of(random.normal(size=(40, 3)), Rotation.random(40, rng=random))
+    frames, others = poses[:4], poses[4:].reshape(4, 9, 7)
+    for frame, local, world in zip(frames, poses_to_local(frames, others), others, strict=True):
+        expected = (rotation(frame).inv() * rotation(world)).as_quat(canonical=True)
+        np.testing.assert_allclose(local[:, 3:], expected, atol=1e-12)
+        np.testing.assert_allclose(compose(frame, local)[:, :3], world[:, :3], atol=1e-12)
+
+
+def tracks_of(samples, up=(0, -1.0, 0), fixations=None):
+    return Tracks.join(
+        [find_fixations(samples, RULE) if fixations is None else fixations], np.array([up]), [None], [samples]
+    )
+
+
+def wandering(seed):
+    table = gaze_table(seed=seed).to_numpy(copy=True)
+    return Samples((table[:, 0] * 1e9).astype(int), table[:, 8:], table[:, 1:8])
+
+
+def test_the_canonical_frame_by_hand():
+    facing_x = [1, 2, 3, 0, np.sqrt(0.5), 0, np.sqrt(0.5)]
+    tracks = tracks_of(Samples(np.array([0]), np.array([[3.0, 2.5, 2.0]]), np.array([facing_x])))
+    np.testing.assert_allclose(tracks.observe(np.array([0]), np.array([0]))["fixations"][0, 0, :3], [1, 0.5, 2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_moving_and_turning_the_world_changes_no_window(seed):
+    random, samples = np.random.default_rng(seed), wandering(seed)
+    move = pose_of(random.normal(0, 50, 3), Rotation.random(rng=random))
+    moved = Samples(samples.time_ns, rotation(move).apply(samples.points) + move[:3], compose(move, samples.poses))
+    before, after = tracks_of(samples), tracks_of(moved, rotation(move).apply([0, -1, 0]))
+    last, lags = np.arange(9, 60), np.arange(64)[::-1]
+    np.testing.assert_allclose(after.future(last, 10), before.future(last, 10), atol=1e-9)
+    for name, values in before.observe(last, lags, 12).items():
+        np.testing.assert_allclose(after.observe(last, lags, 12)[name], values, atol=1e-9, err_msg=name)
+
+
+def test_nothing_after_the_last_observed_sample_is_an_input():
+    samples, last, lags = wandering(0), np.array([30]), np.arange(64)[::-1]
+    fixations = find_fixations(samples, RULE)
+    later = (samples.time_ns > fixations["last_ns"][30])[:, None]
+    spoiled = replace(
+        samples, points=np.where(later, np.nan, samples.points), poses=np.where(later, np.nan, samples.poses)
+    )
+    spoiled_fixations = fixations.copy()
+    spoiled_fixations.loc[31:, [*XYZ, *POSE, "duration_s"]] = np.nan
+    seen = tracks_of(spoiled, fixations=spoiled_fixations).observe(last, lags, 12)
+    for name, values in tracks_of(samples).observe(last, lags, 12).items():
+        np.testing.assert_array_equal(seen[name], values, err_msg=name)
