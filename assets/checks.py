@@ -54,8 +54,11 @@ def _fixations_not_finite(plan: Experiment) -> list[str]:
 
 
 def _groups_in_two_splits(plan: Experiment) -> list[str]:
-    pairs = parted(plan.selection.groups, plan.splits)
-    return [f"{first} ({plan.splits[first]}) with {second} ({plan.splits[second]})" for first, second in pairs]
+    return [
+        f"{first} ({fold.splits[first]}) with {second} ({fold.splits[second]})"
+        for fold in plan.folds
+        for first, second in parted(plan.selection.groups, fold.splits)
+    ]
 
 
 def _scores_not_finite(plan: Experiment) -> list[str]:

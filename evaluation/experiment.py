@@ -1,8 +1,16 @@
 """The plan of a whole experiment: the pipeline, the trained models, and the other methods that are reported."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 from scanpath3d.model.specs import NAMED
-from scanpath3d.model.stage import TrainingPlan
+from scanpath3d.model.stage import MODELS, TrainingPlan
+from scanpath3d.pipeline.engine.jobs import Job, S, Step
 from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.recordings.splits import SPLITS, fold_name
+from scanpath3d.pipeline.store import Store
+from scanpath3d.pipeline.windows.stage import WINDOWS
 
 HEURISTICS = {  # name -> what it is given
     "dataset_average": "training set",
@@ -14,9 +22,38 @@ HEURISTICS = {  # name -> what it is given
 ZERO_SHOT = "tppgaze_zero_shot"
 
 
+def _work_in_fold(work: Callable[[Store], S], fold: int, scratch: Store) -> S:
+    return work(replace(scratch, fold=fold))
+
+
 class Experiment(TrainingPlan):
+    def list_jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+        """A cross-validation cuts windows and trains once for each fold. Its own windows pool the folds' test ones."""
+        if self.pools_folds and step.name in (WINDOWS.name, MODELS.name):
+            pooled = super().list_jobs(step) if step.name == WINDOWS.name else {}
+            return pooled | {job.name: job for fold in self.folds for job in fold.jobs(step).values()}
+        jobs = super().list_jobs(step)
+        if self.fold is None or step.name != WINDOWS.name:
+            return jobs
+        return {
+            name: replace(job, name=fold_name(self.fold), work=partial(_work_in_fold, job.work, self.fold))
+            for name, job in jobs.items()
+        }
+
+    def _check_folds(self) -> None:
+        settings = self.settings
+        if settings.fixations.mean_duration_s:
+            raise UserError("split.folds needs fixations.threshold_m: a picked threshold would depend on test people.")
+        if settings.report.split != "test":
+            raise UserError('split.folds pools the folds\' test people. Remove report.split, or set it to "test".')
+        for fold in self.folds:
+            for split in SPLITS:
+                fold.require_split(split)
+
     def check(self) -> None:
         super().check()
+        if self.pools_folds:
+            self._check_folds()
         names = [*HEURISTICS, ZERO_SHOT, *(NAMED | self.specs), *self.settings.report.external]
         folded = [name.lower() for name in names]  # some disks ignore letter case
         if clashes := [name for name in names if folded.count(name.lower()) > 1]:

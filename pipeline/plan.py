@@ -14,18 +14,20 @@ from scanpath3d.pipeline.engine.planner import Planner
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.selection import Selection
 from scanpath3d.pipeline.recordings.sources.source import Entry
+from scanpath3d.pipeline.recordings.splits import split_of_fold
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import Settings
 from scanpath3d.pipeline.store import Store
 
 
 class Plan(Planner[Store]):
-    def __init__(self, settings: Settings, selection: Selection | None = None) -> None:
-        super().__init__(settings, Store(settings.store))
+    def __init__(self, settings: Settings, selection: Selection | None = None, fold: int | None = None) -> None:
+        super().__init__(settings, Store(settings.store, fold))
+        self.fold = fold
         self.selection = selection or Selection(settings)
 
     def renewed(self) -> Self:
-        return type(self)(self.settings, self.selection)
+        return type(self)(self.settings, self.selection, self.fold)
 
     def check(self) -> None:
         """Refuse settings that cannot work, before anything is done or written."""
@@ -62,8 +64,23 @@ class Plan(Planner[Store]):
 
     @cached_property
     def splits(self) -> dict[str, str]:
-        """Sequence -> split, for `sequences`."""
-        return {name: self.selection.splits[name] for name in self.sequences}
+        """Sequence -> split, for `sequences`. A cross-validation as a whole tests every one."""
+        assigned = {name: self.selection.splits[name] for name in self.sequences}
+        if self.fold is not None:
+            return split_of_fold(self.fold, assigned, self.selection.groups, self.settings.split)
+        return dict.fromkeys(assigned, "test") if self.pools_folds else assigned
+
+    @property
+    def pools_folds(self) -> bool:
+        """Whether this is a cross-validation as a whole."""
+        return self.settings.split.folds is not None and self.fold is None
+
+    @cached_property
+    def folds(self) -> list[Self]:
+        """The plans that train models: one for each fold of a cross-validation, and otherwise this one."""
+        if not self.pools_folds:
+            return [self]
+        return [type(self)(self.settings, self.selection, fold) for fold in range(self.settings.split.folds or 0)]
 
     def in_split(self, split: str) -> list[str]:
         return [name for name in self.sequences if self.splits[name] == split]
@@ -73,7 +90,9 @@ class Plan(Planner[Store]):
         if self.in_split(split):
             return
         elsewhere = self.selection.found_in(split)
-        if elsewhere:
+        if self.fold is not None:
+            fix = f"There are too few people for {self.settings.split.folds} folds: lower split.folds, or add people"
+        elif elsewhere:
             fix = (
                 f"Its recordings, such as {elsewhere[0]}, are not chosen by source.sequences, or are left out. Add one"
             )

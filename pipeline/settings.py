@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     ValidationInfo,
+    model_validator,
 )
 
 from scanpath3d.pipeline.errors import UserError
@@ -46,14 +47,27 @@ class Split(Section):
     seed: int = 0
     val: float = Field(default=18 / 184, gt=0, lt=0.5)
     test: float = Field(default=19 / 184, gt=0, lt=0.5)
+    folds: int | None = Field(default=None, ge=2, le=100)
+
+    @model_validator(mode="after")
+    def _file_or_folds(self) -> Self:
+        if self.file and self.folds:
+            raise ValueError("give `file` or `folds`, not both")
+        return self
 
 
 class Intersection(Section):
-    method: Literal["provided", "mesh", "points"] = "provided"
+    method: Literal["provided", "mesh", "points", "direction"] = "provided"
+    distance_m: PositiveFloat = 2.0  # along the ray, for "direction"
     mesh: Location | None = None
     skip_objects: list[str] = Field(default_factory=list)
     max_inv_dist_std: PositiveFloat = 0.005
     max_dist_std_m: PositiveFloat = 0.01
+
+    @property
+    def method_is_given(self) -> bool:
+        """By the user or by the source. Otherwise it follows from whether the data has distances."""
+        return "method" in self.model_fields_set
 
     @property
     def skipped_in_fingerprints(self) -> list[str]:
@@ -66,6 +80,10 @@ class Fixations(Section):
     mean_duration_s: PositiveFloat | None = None
     rate_hz: float = Field(default=30.0, ge=1, le=2000)
     max_gap_periods: float = Field(default=3.0, ge=1)
+    max_blink_s: float = Field(default=0.5, ge=0, le=5)
+    method: Literal["step", "ivt"] = "step"
+    ivt_velocity_deg_s: PositiveFloat = 30.0
+    ivt_min_duration_s: float = Field(default=0.1, ge=0, le=5)
 
 
 class Windows(Section):

@@ -1,12 +1,13 @@
 """Where each output lives in a store. `docs/formats.md` describes them."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from scanpath3d.pipeline.engine.store import BaseStore
 
 _OUTPUTS = ["recordings", "gaze_points", "fixations", "windows.parquet", "frames", "features", "models"]
-_OUTPUTS += ["predictions", "report", "reports", "downloads", "simulated", "object_models"]
+_OUTPUTS += ["predictions", "report", "reports", "folds", "downloads", "simulated", "object_models"]
 
 # Every file that format 1 wrote into an output folder.
 _FORMAT_1_FILES = re.compile(
@@ -27,7 +28,10 @@ _FORMAT_1_FILES = re.compile(
 )
 
 
+@dataclass(frozen=True)
 class Store(BaseStore):
+    fold: int | None = None  # of a cross-validation, from 0. Each has its own windows
+
     def outputs_present(self) -> list[str]:
         return [name for name in _OUTPUTS if (self.root / name).exists()]
 
@@ -50,7 +54,8 @@ class Store(BaseStore):
         return self.root / "fixations" / f"{name}.parquet"
 
     def windows(self) -> Path:
-        return self.root / "windows.parquet"
+        folder = self.root if self.fold is None else self.root / "folds" / str(self.fold + 1)
+        return folder / "windows.parquet"
 
     def frames(self, name: str) -> Path:
         return self.root / "frames" / f"{name}.zarr"

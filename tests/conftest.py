@@ -50,6 +50,17 @@ def cafe(real_data, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def eyenavgs(real_data, tmp_path_factory):
+    return _unpack(real_data / "eyenavgs.tar.xz", tmp_path_factory) / "eyenavgs"
+
+
+@pytest.fixture(scope="session")
+def trackers(real_data, tmp_path_factory):
+    """The folder that holds `tracker-cases` and `real-trackers`."""
+    return _unpack(real_data / "trackers.tar.xz", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """A DINOv2 with random weights, small enough to cost nothing."""
     import torch

@@ -38,9 +38,12 @@ class Planner(Generic[StoreT]):
         """A worker lists the few jobs that it asks about again."""
         return vars(self) | {"_jobs": {}, "_receipts": {}, "_suspects": {}}
 
+    def list_jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+        return {job.name: job for job in step.list_jobs(self)}
+
     def jobs(self, step: Step[S]) -> dict[str, Job[S]]:
         if step.name not in self._jobs:
-            self._jobs[step.name] = {job.name: job for job in step.list_jobs(self)}
+            self._jobs[step.name] = self.list_jobs(step)
         return self._jobs[step.name]
 
     def fingerprints(self, step: Step[Any]) -> dict[str, str]:

@@ -29,7 +29,10 @@ def shared_people(names: Collection[str]) -> tuple[str, dict[str, str]] | None:
     """
     numbered = _people(names, _NUMBERED_PERSON)
     if numbered:
-        return (_NUMBERED_PERSON, numbered) if len(set(numbered.values())) < len(numbered) else None
+        prefix = next(iter(numbered.values())).rstrip("0123456789")
+        plainer = rf"^({prefix}\d+)"
+        pattern = plainer if _people(names, plainer) == numbered else _NUMBERED_PERSON
+        return (pattern, numbered) if len(set(numbered.values())) < len(numbered) else None
     by_word = _people(names, _FIRST_WORD)
     repeated = [word for word, count in Counter(by_word.values()).items() if count > 1]
     return (_FIRST_WORD, by_word) if len(repeated) > 1 else None

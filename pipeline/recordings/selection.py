@@ -89,7 +89,7 @@ class Selection:
 
     @cached_property
     def splits(self) -> dict[str, str]:
-        """Sequence -> split. Exclusions play no part."""
+        """Sequence -> split; with `split.folds`, the fold that tests it. Exclusions play no part."""
         splits = {name: self._assignment[name] for name in self.listed if name in self._assignment}
         if not splits:
             file = self._settings.split.file

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from scanpath3d.pipeline.engine.files import digest, read_note, write_json
 from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.recordings.splits import as_lists, merge_copies, read_split, seeded_split
+from scanpath3d.pipeline.recordings.splits import as_lists, merge_copies, read_split, seeded_folds, seeded_split
 from scanpath3d.pipeline.settings import Split
 from scanpath3d.pipeline.store import Store
 
@@ -26,9 +26,8 @@ class SplitMemory:
     def __init__(self, store: Store, options: Split, person: str | None) -> None:
         self._store = store
         self._options = options
-        seeded = options.model_dump(include={"file", "seed", "val", "test"})
-        self._key = digest(seeded, person)
-        self._key_of_format_1 = digest(seeded)  # which left the person out
+        self._key = digest(options.model_dump(), person)
+        self._key_of_format_1 = digest(options.model_dump(exclude=None if options.folds else {"folds"}))  # no person
 
     def _recall(self, groups: Mapping[str, str]) -> Remembered:
         if note := self._store.read_note("split", self._key):
@@ -45,7 +44,8 @@ class SplitMemory:
         merged = merge_copies(every_group, every_content)
         split_of = {merged[name]: split for name, split in known.splits.items()}
         placed = {name: split_of[merged[name]] for name in groups if merged[name] in split_of} | known.splits
-        splits = seeded_split({name: merged[name] for name in groups}, self._options, placed)
+        assign = seeded_folds if self._options.folds else seeded_split
+        splits = assign({name: merged[name] for name in groups}, self._options, placed)
         return Remembered(splits=known.splits | splits, groups=every_group, contents=every_content)
 
     def _split_file_is_the_users(self) -> bool:
@@ -56,7 +56,7 @@ class SplitMemory:
     def check_split_file(self, splits: Mapping[str, str]) -> None:
         """Refuse an edit to the store's `split.json` that these splits would ignore."""
         file = self._store.split()
-        if self._options.file == file or not self._split_file_is_the_users():
+        if self._options.file == file or self._options.folds or not self._split_file_is_the_users():
             return
         listed = read_split(file, splits)
         if differing := [name for name in splits if listed.get(name) != splits[name]]:
@@ -67,7 +67,7 @@ class SplitMemory:
 
     def save(self, remembered: Remembered) -> None:
         write_json(self._store.note("split", self._key), remembered.model_dump())
-        if not self._split_file_is_the_users():
+        if not self._options.folds and not self._split_file_is_the_users():
             write_json(self._store.split(), as_lists(remembered.splits))
             write_json(self._store.note("split", "written"), as_lists(remembered.splits))
 

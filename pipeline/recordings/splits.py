@@ -37,6 +37,31 @@ def seeded_split(groups: Mapping[str, str], options: Split, placed: Mapping[str,
     return assignment
 
 
+def fold_name(fold: int) -> str:
+    return f"fold{fold + 1}"
+
+
+def seeded_folds(groups: Mapping[str, str], options: Split, placed: Mapping[str, str]) -> dict[str, str]:
+    """Sequence -> the name of the fold that tests it. Each new group joins the fold with the fewest groups."""
+    assert options.folds
+    fold_of = {groups[name]: placed[name] for name in groups if name in placed}
+    sizes = Counter(fold_of.values())
+    for group in sorted(set(groups.values()) - fold_of.keys(), key=lambda group: digest(options.seed, group)):
+        fold_of[group] = min(map(fold_name, range(options.folds)), key=sizes.__getitem__)
+        sizes[fold_of[group]] += 1
+    return {name: placed.get(name, fold_of[group]) for name, group in groups.items()}
+
+
+def split_of_fold(fold: int, folds: Mapping[str, str], groups: Mapping[str, str], options: Split) -> dict[str, str]:
+    """Sequence -> split in one fold, given sequence -> fold name. Groups of the other folds are drawn to validate."""
+    others = {groups[name] for name in folds if folds[name] != fold_name(fold)}
+    wanted = round(options.val * len({groups[name] for name in folds}))
+    drawn = sorted(others, key=lambda group: digest(options.seed, fold, group))
+    validating = set(drawn[: min(max(wanted, 1), len(drawn) - 1)])
+    splits = {name: "val" if groups[name] in validating else "train" for name in folds}
+    return splits | {name: "test" for name in folds if folds[name] == fold_name(fold)}
+
+
 def merge_copies(groups: Mapping[str, str], contents: Mapping[str, str]) -> dict[str, str]:
     """Sequence -> group, where groups that hold recordings with the same content have become one."""
     merged_into: dict[str, str] = {}
