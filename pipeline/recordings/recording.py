@@ -26,6 +26,7 @@ class Setup:
     camera: Camera | None = None
     to_source: list[float] = field(default_factory=lambda: [1.0, 1.0, 1.0])  # world * this = the source's own axes
     notes: dict[str, str] = field(default_factory=dict)
+    invalid: dict[str, int] = field(default_factory=dict)  # cause -> samples whose gaze the reader has emptied
 
 
 _SETUP = TypeAdapter(Setup)

@@ -165,11 +165,11 @@ def in_time_order(file: Path, columns: dict[str, Array], time: str, unit_ns: int
     repeats = np.flatnonzero(np.diff(time_ns) == 0)
     for values in columns.values():
         a, b = values[repeats], values[repeats + 1]
-        if (differs := (a != b) & ((a == a) | (b == b))).any():
+        if (differs := ((a != b) & ((a == a) | (b == b))).reshape(len(a), values[:1].size).any(axis=1)).any():
             raise UserError(
                 f"{file}: different rows share the time {columns[time][repeats[differs][0]]:.17g} in {time}. Were the "
                 "times rounded, as spreadsheets do? Export them in full, one row for each time."
             )
     if len(time_ns) - len(repeats) < 2:
         raise UserError(f"{file} has fewer than two rows. Export or download it again.")
-    return np.delete(time_ns, repeats), {name: np.delete(values, repeats) for name, values in columns.items()}
+    return np.delete(time_ns, repeats), {name: np.delete(values, repeats, 0) for name, values in columns.items()}

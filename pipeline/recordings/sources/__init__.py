@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.recordings.sources import adt, aria, cafe, simulated, table
+from scanpath3d.pipeline.recordings.sources import adt, aria, cafe, eyenavgs, simulated, table
 from scanpath3d.pipeline.recordings.sources.source import Source
 
 # fmt: off
@@ -15,6 +15,7 @@ AnySource = (  # in the order in which they are asked whether a path is theirs
     simulated.SimulatedSource
     | adt.AdtSource
     | cafe.CafeSource
+    | eyenavgs.EyeNavGSSource
     | aria.AriaSource
     | table.TableSource
 )
