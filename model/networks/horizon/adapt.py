@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from scanpath3d.model.networks.horizon import stream
-from scanpath3d.model.networks.horizon.arrays import norm, normalised, separation, softmax
+from scanpath3d.model.networks.horizon.arrays import Values, norm, normalised, separation, softmax
 from scanpath3d.model.networks.horizon.network import COVERAGE, KNOTS_S, Knots
 from scanpath3d.model.networks.horizon.stream import Stream
 from scanpath3d.pipeline.geometry import Array
 
 TICK_S = 0.095  # a sample this long after the last scored one is scored too: so every sample at 10 Hz, despite jitter
 
-_SHARES = np.linspace(0, 1, 5)  # of the way from holding gaze to the network's forecast
+_SHARES = np.linspace(0, 1, 5)  # those that are tried
 _PRIOR_COST = 3 * (1 - _SHARES) ** 2  # before any evidence, the network is believed
 _FORGETTING_S = 40.0
 _KNOTS = np.arange(len(KNOTS_S))
@@ -29,12 +29,12 @@ _MAX_LOG_WIDENING = 3.0
 class Correction:
     """For each knot, `[..., knots, 1]`."""
 
-    share: Array
-    log_widening: Array  # of the cone
+    share: Values  # of the way from holding gaze to the network's forecast
+    log_widening: Values  # of the cone
 
 
-def blended(held: Array, forecast: Array, share: Array) -> Array:
-    return np.asarray(held + share * (forecast - held))
+def blended(held: Values, forecast: Values, share: Values) -> Values:
+    return held + share * (forecast - held)
 
 
 class Adapter:

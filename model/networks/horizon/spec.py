@@ -17,12 +17,12 @@ PRETRAINED_FOLDER = Path(__file__).parent / PRETRAINED
 class HorizonSpec(Section):
     network: Literal["horizon"] = "horizon"
     width: PositiveInt = 256
-    blocks: PositiveInt = 3
+    blocks: PositiveInt = 4
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    epochs: PositiveInt = 20
+    epochs: PositiveInt = 16
     batch: PositiveInt = 512
     learning_rate: PositiveFloat = 2e-3
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = 0.2
 
 
 def model_folder(model: str | Path) -> Path:

@@ -161,7 +161,7 @@ class GrowingStream:
     """The part of a live stream that a forecast can still read."""
 
     def __init__(self, level: Array) -> None:
-        self._level = level
+        self.level = level
         self._time_s, self._rows, self._count = np.zeros(256), np.zeros((256, COLUMNS)), 0
         self._gaze, self._gaze_s = np.zeros(5), 0.0
 
@@ -174,10 +174,10 @@ class GrowingStream:
         if self._count == len(self._time_s):
             self._make_room()
         if direction is not None:
-            self._gaze = gaze_columns(np, direction[None], np.array([distance_m]), self._level)[0]
+            self._gaze = gaze_columns(np, direction[None], np.array([distance_m]), self.level)[0]
             self._gaze_s = time_s
         period_s = time_s - self._time_s[self._count - 1] if self._count else FIRST_PERIOD_S
-        head = head_columns(np, pose[None], self._level)[0]
+        head = head_columns(np, pose[None], self.level)[0]
         self._rows[self._count] = np.concatenate([self._gaze, head, [time_s - self._gaze_s, period_s]])
         self._time_s[self._count] = time_s
         self._count += 1

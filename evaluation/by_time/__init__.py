@@ -1,0 +1,1 @@
+"""Forecasts by time, as `horizon` makes them, beside simple rules and the truth."""

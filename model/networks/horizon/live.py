@@ -1,0 +1,90 @@
+"""Forecast by time as samples arrive."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter
+from scanpath3d.model.networks.horizon.chances import Targets, candidates, chances_of, spheres_of
+from scanpath3d.model.networks.horizon.forecast import check_ahead, rays_at, time_weights
+from scanpath3d.model.networks.horizon.network import Knots, forecast_knots, mixture
+from scanpath3d.model.networks.horizon.saved import HorizonModel
+from scanpath3d.model.networks.horizon.stream import GrowingStream, has_gaze, level_axes
+from scanpath3d.pipeline.geometry import SECOND, Array, upright_axis
+
+_LATEST = np.array([-1])
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """Gaze at one time to come, in the world."""
+
+    time_ns: int  # that is forecast
+    direction: Array  # [3] unit, from `head`
+    point: Array | None  # [3] metres; None if the last valid gaze had no distance
+    radius_deg: float  # of the cone around `direction` that holds the truth 90% of the time
+    head: Array  # [3] where the head will be, metres
+
+
+class LiveHorizon:
+    """The part of `LiveForecaster` that answers by time. It takes samples that are checked, and in order."""
+
+    def __init__(self, model: HorizonModel, up: Array | None) -> None:
+        self._layers, self._up = model.network.numpy_layers(), up
+        self._adapter = Adapter()
+        self._samples: GrowingStream | None = None  # from the first valid one on
+        self._first_ns = self._latest_ns = 0
+        self._next_tick_s = 0.0
+        self._knots: Knots | None = None  # of the last sample with a pose, once they are needed
+
+    def push(self, time_ns: int, pose: Array, direction: Array, distance_m: float) -> None:
+        """`pose` `[7]`, the world `direction` `[3]` from the head, and `distance_m` are NaN where unknown."""
+        self._latest_ns = time_ns
+        valid = bool(has_gaze(direction))
+        if not math.isfinite(pose.sum()) or not (valid or self._samples):
+            return
+        if self._samples is None:
+            self._samples = GrowingStream(level_axes(np, upright_axis(pose[None]) if self._up is None else self._up))
+            self._first_ns = time_ns
+        time_s = (time_ns - self._first_ns) / SECOND
+        self._samples.append(time_s, pose, direction if valid else None, distance_m)
+        self._knots = None
+        if time_s >= self._next_tick_s:
+            self._next_tick_s = time_s + TICK_S
+            self._adapter.tick(self._samples.stream, time_s, self._forecast(self._samples), 0)
+
+    def at(self, seconds: float) -> Ahead | None:
+        seconds = check_ahead(seconds)
+        if self._samples is None:
+            return None
+        samples, ahead_s = self._samples, self._since_pose(self._samples, seconds)
+        row = samples.stream.rows[-1:]
+        rays = rays_at(np, self._forecast(samples), row, self._adapter.correction, ahead_s, samples.level)
+        return Ahead(
+            time_ns=self._latest_ns + round(seconds * SECOND),
+            direction=rays.direction[0, 0],
+            point=None if math.isnan(rays.point[0, 0, 0]) else rays.point[0, 0],
+            radius_deg=float(rays.radius_deg[0, 0]),
+            head=rays.head[0, 0],
+        )
+
+    def chances(self, targets: Targets, seconds: float) -> dict[Any, float]:
+        seconds, (centres, radii) = check_ahead(seconds), spheres_of(targets)
+        if self._samples is None or not targets:
+            return dict.fromkeys(targets, 0.0)
+        samples, knots = self._samples, self._forecast(self._samples)
+        spread = mixture(np, self._layers, knots.state)
+        weights = time_weights(np, self._since_pose(samples, seconds))[0]
+        gaze = candidates(knots, spread, samples.stream.rows[-1], self._adapter.correction, weights)
+        return dict(zip(targets, chances_of(gaze, centres @ samples.level, radii).tolist(), strict=True))
+
+    def _since_pose(self, samples: GrowingStream, seconds: float) -> Array:
+        """`[1]`: `seconds` after the last sample, counted from the last that had a pose."""
+        return np.asarray(seconds + (self._latest_ns - self._first_ns) / SECOND - samples.stream.time_s[-1:])
+
+    def _forecast(self, samples: GrowingStream) -> Knots:
+        if self._knots is None:
+            self._knots = forecast_knots(np, self._layers, samples.stream.history(_LATEST))
+        return self._knots
