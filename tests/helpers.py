@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -60,3 +61,22 @@ def write_tables(folder, count=4, **options):
     for seed in range(count):
         gaze_table(seed=seed, **options).to_csv(folder / f"person{seed}.csv", index=False)
     return {"kind": "table", "path": folder}
+
+
+TINY_MODEL = {"models": ["tiny"], "epochs": 1, "variants": {"tiny": SMALL_PAPER | {"base": "paper_trajectory"}}}
+WITHOUT_REPORT = ASSETS[:-1]
+
+
+def table_study(folder, count=4, seconds=8, **sections):
+    """A settings file for short tables of `count` people, with no model unless `train` is given."""
+    source = write_tables(folder / "tables", count, seconds=seconds) | sections.pop("source", {})
+    return write_settings(folder, **{"source": source, "train": {"models": []}} | sections)
+
+
+def overwrite(file, offset, content):
+    """Change bytes as a failing disk does: the file keeps its size and its date."""
+    status = file.stat()
+    with file.open("r+b") as stream:
+        stream.seek(offset if offset >= 0 else status.st_size + offset)
+        stream.write(content)
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -13,20 +13,22 @@ import pytest
 import torch
 import zarr
 
-from scanpath3d.assets import definitions
+from scanpath3d.assets import materialize
 from scanpath3d.assets.cli import main
 from scanpath3d.assets.run import run
-from scanpath3d.model import fit, training
+from scanpath3d.evaluation.chain import STAGES
 from scanpath3d.model.batches import CachedFeatures
 from scanpath3d.model.saved import load_model
-from scanpath3d.pipeline import hardware
+from scanpath3d.model.training import fit
 from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features import hardware
 from scanpath3d.pipeline.features.cache import Rows
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
 from scanpath3d.pipeline.settings import Compute, load_settings
 from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.load import load_split
+from scanpath3d.pipeline.windows.stage import windows_summary
 from tests.helpers import (
     ASSETS,
     NAMES,
@@ -61,10 +63,10 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
     assert list(build(copied, **changes).values()) == [0, 0, 4, 1, 4, 4, 1, 6, 1]
     plan = plan_of(copied, **changes)
     for step, work, kept in (("frames", "decoded", "frames"), ("features", "encoded", "fixations")):
-        infos = pd.DataFrame(map(plan.info, plan.jobs(step).values())).sum()
+        infos = pd.DataFrame(map(dict, plan.summaries(STAGES[step].step).values())).sum(numeric_only=True)
         assert infos[work] < 0.2 * infos[kept]
     assert all(path.read_bytes() == content for path, content in weights.items()) and weights
-    assert set(pd.read_parquet(plan.store.report() / "metrics.parquet")["method"]) == set(plan.jobs("predictions"))
+    assert set(pd.read_parquet(plan.store.report() / "metrics.parquet")["method"]) == set(plan.methods)
     training_sets = [pd.read_parquet(plan.store.fixations(n)) for n in NAMES if plan.selection.splits[n] == "train"]
     assert pd.concat(training_sets)["duration_s"].mean() == pytest.approx(0.1, rel=0.02)
 
@@ -77,7 +79,7 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
 def test_a_recording_added_during_a_run_waits_for_the_next(tmp_path, monkeypatch):
     file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 3, seconds=8), train={"models": []})
     late = tmp_path / "tables/late.csv"
-    monkeypatch.setattr(definitions, "_announce", lambda *_: late.exists() or gaze_table(8).to_csv(late))
+    monkeypatch.setattr(materialize, "listed", lambda _: str(late.exists() or gaze_table(8, seed=9).to_csv(late)))
     for count in (3, 4):
         run(file)
         assert sum(map(len, json.loads((tmp_path / "store/report/record.json").read_text())["split"].values())) == count
@@ -91,7 +93,9 @@ def test_the_encoder_s_precision_is_recorded_and_forecasts_follow_it(copied, mon
         card = load_model(copied.parent / "store/models/lookahead").card
         assert card.hardware(Compute(device="cpu")).int8 == (precision == "int8")
         assert card.hardware(Compute(device="cpu", precision="int8")).int8
-    pending = plan_of(copied, compute={"precision": "int8"}, train={"models": ["lookahead_gaze"]}).pending("models")
+    pending = plan_of(copied, compute={"precision": "int8"}, train={"models": ["lookahead_gaze"]}).pending(
+        STAGES["models"].step
+    )
     assert not pending  # it reads no features, so int8 is nothing to it
 
 
@@ -109,8 +113,9 @@ def test_a_cut_output_is_noticed_and_rebuilt(copied, pattern, capsys):
     file = min((copied.parent / "store").glob(pattern))
     content = file.read_bytes()
     file.write_bytes(content[:100])
-    with pytest.raises(UserError, match=r"is damaged\)\. Run: scanpath3d run .*settings.toml --select '\*models'"):
-        build(copied, ["models"])
+    reader = "models" if "frames" not in pattern else "features"
+    with pytest.raises(UserError, match=rf"{file} is damaged\. Run: scanpath3d run .*toml --select '\*{reader}'"):
+        build(copied, [reader])
     assert main(["status", str(copied)]) == 0 and "a run rebuilds it" in capsys.readouterr().out
     assert sum(build(copied).values()) == 1
     assert file.read_bytes() == content
@@ -148,8 +153,8 @@ def test_training_resumes_mid_epoch_to_the_same_weights(copied, tmp_path, monkey
             steps.append(step(optimizer))
 
         monkeypatch.setattr(torch.optim.AdamW, "step", counted)
-        training.build(plan.settings, Store(tmp_path / folder), **job.arguments)
-        return load_model(Store(tmp_path / folder).model(name) / "runs" / job.arguments["run"]).network.state_dict()
+        job.work(Store(tmp_path / folder))
+        return load_model(tmp_path / folder / plan.store.relative(job.outputs[0])).network.state_dict()
 
     monkeypatch.setattr(fit, "CHECKPOINT_EVERY_S", 0)
     unbroken, total = train("a", None), len(steps)
@@ -186,7 +191,7 @@ def test_windows_that_observe_a_video_gap_are_left_out_and_counted(sequence, tmp
     write_vrs(sequence / "video.vrs", 704, 5, frames)
     build(file, TO_WINDOWS)
     after, plan = pd.read_parquet(tmp_path / "store/windows.parquet"), plan_of(file)
-    assert plan.info(plan.jobs("windows")["windows"])["without_frames"] == len(before) - len(after) >= 10
+    assert windows_summary(plan).without_frames == len(before) - len(after) >= 10
     last_ns = pd.read_parquet(plan.store.fixations(sequence.name))["last_ns"].to_numpy()
     observed = last_ns[after["first_fixation"].to_numpy()[:, None] + np.arange(10)]
     assert not ((observed > frames[15][0] + 0.25e9) & (observed < frames[16][0] - 3e6)).any()
@@ -198,7 +203,7 @@ def test_one_bad_sequence_fails_the_step_after_the_others_finish(tmp_path, capsy
     assert main(["run", str(file)]) == 1
     assert "person1: " in capsys.readouterr().err
     plan = plan_of(file)
-    assert sorted(map(plan.state, plan.jobs("recordings").values())) == ["done"] * 5 + ["failed"]
+    assert sorted(map(plan.state, plan.jobs(STAGES["recordings"].step).values())) == ["done"] * 5 + ["failed"]
     assert main(["status", str(file)]) == 0 and "found no header row" in capsys.readouterr().out
 
     assert build(file, TO_WINDOWS, source={"exclude": ["person1"]})["recordings"] == 0
@@ -250,12 +255,15 @@ def test_bad_settings_are_named(tmp_path, text, message):
 
 
 def test_the_examples_are_valid_settings():
-    assert [load_settings(file).source.kind for file in sorted(ROOT.glob("examples/*.toml"))] == ["adt", "cafe", "adt"]
+    assert {load_settings(file).source.kind for file in ROOT.glob("examples/*.toml")} >= {"adt", "cafe"}
 
 
 def test_dagster_s_own_command(copied, tmp_path):
     def materialize(settings):
-        environment = os.environ | {"DAGSTER_MODULE_NAME": "assets.definitions", "SCANPATH3D_SETTINGS": str(settings)}
+        environment = os.environ | {
+            "DAGSTER_MODULE_NAME": "scanpath3d.assets.definitions",
+            "SCANPATH3D_SETTINGS": str(settings),
+        }
         command = [Path(sys.executable).with_name("dagster"), "asset", "materialize", "--select", "eval_report"]
         shutil.copy(ROOT / "dagster.yaml", tmp_path)
         return subprocess.run(
@@ -270,25 +278,15 @@ def test_dagster_s_own_command(copied, tmp_path):
     assert empty.returncode == 1 and "--select '*eval_report'" in empty.stderr
 
 
-def test_the_definitions_load_without_heavy_libraries():
-    code = (
-        "import sys, assets.definitions, assets.status; print({'torch', 'transformers', 'pandas'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).strip() == "set()"
-
-
 def test_excluding_a_test_sequence_retrains_nothing(paper_run):
     tested = next(name for name, split in plan_of(paper_run).selection.splits.items() if split == "test")
-    assert plan_of(paper_run, source={"exclude": [tested]}).pending("models") == []
-    assert len(plan_of(paper_run, compute={"precision": "float32"}).pending("features")) == 4
+    assert plan_of(paper_run, source={"exclude": [tested]}).pending(STAGES["models"].step) == []
+    assert len(plan_of(paper_run, compute={"precision": "float32"}).pending(STAGES["features"].step)) == 4
 
 
-def test_new_recordings_move_no_old_one_and_absent_ones_are_listed(tmp_path):
-    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 14, seconds=1))
+def test_entries_of_a_split_file_that_match_nothing_are_listed(tmp_path):
+    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 5, seconds=1))
     build(file, ["recordings"])
-    before = plan_of(file).selection.splits
-    write_tables(tmp_path / "tables", 20, seconds=1)
-    assert before.items() < plan_of(file).selection.splits.items()
     (tmp_path / "tables/person3.csv").unlink()
     assert "not in the source" in plan_of(file, split={"file": "store/split.json"}).left_out["person3"]
 

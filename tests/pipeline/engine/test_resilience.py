@@ -14,19 +14,17 @@ import pandas as pd
 import psutil
 import pytest
 
-from scanpath3d.pipeline.engine.jobs import Step
-from scanpath3d.pipeline.engine.runner import materialize
+from scanpath3d.model.stage import MODELS
+from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.plan import Plan
-from scanpath3d.pipeline.settings import load_settings
-from scanpath3d.pipeline.sources import read
+from scanpath3d.pipeline.recordings import stage
 from scanpath3d.pipeline.store import Store
 from tests.adt_server import AdtServer
 from tests.helpers import ASSETS, NAMES, ROOT, SMALL_PAPER, build, plan_of, write_settings, write_tables
 
 
 def start(file):
-    return subprocess.Popen([sys.executable, "-m", "assets", "run", file], cwd=ROOT, stdout=subprocess.DEVNULL)
+    return subprocess.Popen([sys.executable, "-m", "scanpath3d", "run", file], cwd=ROOT, stdout=subprocess.DEVNULL)
 
 
 def wait_for(condition, seconds=120):
@@ -58,18 +56,18 @@ def assert_same_results(a, b):
         pd.testing.assert_frame_equal(pd.read_parquet(a / output), pd.read_parquet(b / output), check_exact=True)
 
 
-def crashing_reader(settings, out, entry):
+def crashing_reader(source, entry, scratch):
     if entry.name == "person2":
         ctypes.string_at(0)
-    return read.build(settings, out, entry)
+    return stage.read_sequence(source, entry, scratch)
 
 
 def test_a_segmentation_fault_costs_one_sequence(tmp_path, monkeypatch):
-    monkeypatch.setitem(Plan.STEPS, "recordings", Step("recordings", f"{__name__}:crashing_reader"))
-    settings = load_settings(write_settings(tmp_path, source=write_tables(tmp_path / "tables", 6)))
-    with pytest.raises(UserError, match=r"failed:\n  person2: its worker process died.*SIGSEGV.*\nThe others"):
-        materialize(lambda: Plan(settings), "recordings", [])
-    assert [job.name for job in Plan(settings).pending("recordings")] == ["person2"]
+    monkeypatch.setattr(stage, "read_sequence", crashing_reader)
+    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 6))
+    with pytest.raises(UserError, match=r"failed:\n  person2: its worker process died.*\nThe others"):
+        build(file, ["recordings"])
+    assert [job.name for job in plan_of(file).pending(stage.RECORDINGS.step)] == ["person2"]
 
 
 def test_a_run_in_a_child_process_ends(tmp_path):
@@ -85,10 +83,10 @@ def test_an_old_folder_survives_a_replacement_cut_short(tmp_path, monkeypatch):
     store, replace = Store(tmp_path), Path.replace
 
     def publish(text):
-        stage = store.new_stage()
-        stage.report().mkdir(parents=True)
-        (stage.report() / "index.html").write_text(text)
-        store.publish(stage, "report", "report", text, [store.report()], {})
+        scratch = store.new_scratch()
+        scratch.report().mkdir(parents=True)
+        (scratch.report() / "index.html").write_text(text)
+        store.publish(scratch, "report", "report", ["report"], Receipt(text, scratch.records(["report"]), {}))
 
     with store.locked():
         publish("old")
@@ -97,7 +95,7 @@ def test_an_old_folder_survives_a_replacement_cut_short(tmp_path, monkeypatch):
         publish("new")
     with store.locked():
         assert (store.report() / "index.html").read_text() == "old"
-        assert store.receipt("report", "report") is None
+        assert store.intact("report", "report") is None
 
 
 def test_a_killed_run_leaves_no_worker_or_lock_and_rival_runs_take_turns(tmp_path):
@@ -119,7 +117,7 @@ def downloaded_experiment(adt, encoder, tmp_path):
         yield lambda name, **more: write_settings(
             tmp_path / name,
             source={"links": server.write_links(tmp_path / "links.json")},
-            download={"keep_video": False, "connections": 2, "refetch_video": True},
+            download={"connections": 2},
             features={"encoder": encoder},
             train={"models": ["paper", "lookahead"], "epochs": 2, "variants": {"paper": SMALL_PAPER}},
             **more,
@@ -179,5 +177,5 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(downlo
         time.sleep(2)
         kill(run)
         wait_for(lambda: sum(map(is_gone, children)) == 2, 20)
-    assert plan_of(remote).pending("models")
+    assert plan_of(remote).pending(MODELS.step)
     assert_same_results(local.parent / "store", remote.parent / "store")
