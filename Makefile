@@ -3,7 +3,10 @@ BIN := .venv/bin
 PYTHON ?= $(shell for python in python3 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: report test test-slow lint bench install ui
+CAFE ?= examples/cafe
+EYENAVGS ?= examples/eyenavgs
+
+.PHONY: pretrained report test test-slow lint bench install ui
 
 report: install
 	. ./env.sh && scanpath3d run
@@ -21,6 +24,10 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+pretrained: install
+	$(BIN)/python -m benchmarks.pretrained train --cafe $(CAFE) --eyenavgs $(EYENAVGS)
+	$(BIN)/python -m benchmarks.pretrained score --cafe $(CAFE) --eyenavgs $(EYENAVGS) $(if $(HOLOLENS),--hololens $(HOLOLENS))
 
 ui: install
 	. ./env.sh && dagster-webserver --host 127.0.0.1

@@ -22,7 +22,7 @@ def _parser() -> argparse.ArgumentParser:
             )
         else:
             sub.add_argument(
-                "model", type=Path, metavar="MODEL", help="a model folder, such as data/demo/models/lookahead"
+                "model", type=Path, metavar="MODEL", help="a model folder, or `pretrained`: the model that ships"
             )
         return sub
 

@@ -50,7 +50,8 @@ def _run(context: dg.AssetExecutionContext, settings: SettingsFile, stage: Stage
     except UserError as error:
         metadata = _units_table(run.plan, stage) if run else {}
         if metadata:  # an observation shows on the asset's own page, where a failure leaves nothing
-            context.log_event(dg.AssetObservation(stage.name, "The last attempt failed.", metadata))
+            observation = dg.AssetObservation(stage.name, "The last attempt failed.", metadata)
+            context.instance.report_runless_asset_event(observation)
         raise dg.Failure(settings.explain(error), metadata, allow_retries=False) from None
 
 

@@ -75,6 +75,9 @@ class Store(BaseStore):
     def report(self) -> Path:
         return self.root / "report"
 
+    def reports(self) -> Path:
+        return self.root / "reports"
+
     def simulated(self, name: str) -> Path:
         return self.root / "simulated" / name
 

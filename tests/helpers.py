@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from time import monotonic, sleep
 
 import numpy as np
 import pandas as pd
@@ -80,3 +81,10 @@ def overwrite(file, offset, content):
         stream.seek(offset if offset >= 0 else status.st_size + offset)
         stream.write(content)
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def wait_for(condition, seconds=120):
+    deadline = monotonic() + seconds
+    while not condition():
+        assert monotonic() < deadline
+        sleep(0.01)

@@ -43,7 +43,8 @@ def released(tmp_path_factory):
     if archive.returncode:
         pytest.skip("this copy has no git history")
     code = tmp_path_factory.mktemp("released")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(code, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(code, filter="data")
     environment = os.environ | {"PYTHONPATH": str(code)}
     return lambda folder, *words: subprocess.run(
         [sys.executable, "-m", "assets", *words], cwd=folder, env=environment, check=True

@@ -65,7 +65,10 @@ class Planner(Generic[StoreT]):
     def receipt(self, job: Job[Any]) -> Receipt | None:
         """None unless the job has been done with this fingerprint."""
         receipt = self._receipt(job)
-        return receipt if receipt and receipt.fingerprint == job.fingerprint else None
+        if receipt is None or receipt.fingerprint != job.fingerprint:
+            return None
+        step = job.step
+        return None if step.outdated and step.outdated(self, step.summary.model_validate(receipt.info)) else receipt
 
     def summary(self, job: Job[S]) -> S | None:
         receipt = self.receipt(job)

@@ -29,11 +29,12 @@ class NotReady(UserError):
         return UserError, (str(self),)
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
-            flat |= _flattened(value, f"{prefix}{key}.")
+            flat |= flattened(value, f"{prefix}{key}.")
         else:
             flat[prefix + key] = value
     return flat
@@ -46,7 +47,7 @@ def _sections(stage: Stage[Any]) -> set[str]:
 def _settings_behind(plan: Planner[Any], stage: Stage[Any]) -> dict[str, Any]:
     """Dotted key -> value, for the settings that a stage's outputs depend on."""
     prefixes = tuple(f"{section}." for section in _sections(stage))
-    settings = _flattened(plan.settings.model_dump(mode="json"))
+    settings = flattened(plan.settings.model_dump(mode="json"))
     return {key: value for key, value in settings.items() if f"{key}.".startswith(prefixes)}
 
 

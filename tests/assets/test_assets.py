@@ -15,7 +15,6 @@ from scanpath3d.assets import materialize as materializing
 from scanpath3d.assets.assets import ASSETS as DEFINED
 from scanpath3d.assets.cli import main
 from scanpath3d.assets.definitions import defs
-from scanpath3d.pipeline.engine.log import logging_to
 from tests.helpers import (
     ASSETS,
     NAMES,
@@ -26,6 +25,7 @@ from tests.helpers import (
     plan_of,
     stamps,
     table_study,
+    wait_for,
     write_settings,
 )
 
@@ -96,29 +96,30 @@ def test_after_an_override_the_message_names_the_setting_and_gives_yaml_that_wor
 
 
 def test_a_second_run_waits_for_all_of_the_first_and_says_so(tmp_path, launch, instance, monkeypatch):
-    file, waiting, results = table_study(tmp_path), threading.Event(), []
+    file, results = table_study(tmp_path), []
     second = threading.Thread(target=lambda: results.append(launch(file, TO_WINDOWS, NEW_THRESHOLD)))
     checks_of = materializing.checks_of
+
+    def second_says_it_waits():
+        return any("Waiting for it" in entry.user_message for entry in instance.all_logs(instance.get_runs()[0].run_id))
 
     def between_two_stages(asset):
         if asset == "fixations" and second.ident is None:
             second.start()
-            assert waiting.wait(60)
+            wait_for(lambda: len(instance.get_runs()) == 2 and second_says_it_waits())
         return checks_of(asset)
 
     monkeypatch.setattr(materializing, "checks_of", between_two_stages)
-    with logging_to(lambda level, message: "Waiting" in message and waiting.set()):
-        first = launch(file, TO_WINDOWS)
-        second.join()
+    first = launch(file, TO_WINDOWS)
+    second.join()
     assert first.success and results[0].success
-    assert any("Waiting for it to end" in entry.user_message for entry in instance.all_logs(results[0].run_id))
 
 
-def test_each_unit_is_listed_with_its_state_after_a_failure_too(tmp_path, launch):
+def test_each_unit_is_listed_with_its_state_after_a_failure_too(tmp_path, launch, instance):
     file = table_study(tmp_path)
     (tmp_path / "tables/person1.csv").write_text("nonsense")
     result = launch(file, ["recordings"])
-    observed = result.asset_observations_for_node("recordings")[0].metadata
+    observed = instance.fetch_observations(dg.AssetKey("recordings"), 1).records[0].asset_observation.metadata
     for units in (rows(failure(result).metadata["units"]), rows(observed["units"])):
         assert units["person1"]["state"] == "failed" and "person1.csv" in units["person1"]["cause"]
         assert (units["person0"]["state"], units["person0"]["counts"]) == ("done", "240 samples")

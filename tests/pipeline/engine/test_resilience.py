@@ -20,18 +20,11 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings import stage
 from scanpath3d.pipeline.store import Store
 from tests.adt_server import AdtServer
-from tests.helpers import ASSETS, NAMES, ROOT, SMALL_PAPER, build, plan_of, write_settings, write_tables
+from tests.helpers import ASSETS, NAMES, ROOT, SMALL_PAPER, build, plan_of, wait_for, write_settings, write_tables
 
 
 def start(file):
     return subprocess.Popen([sys.executable, "-m", "scanpath3d", "run", file], cwd=ROOT, stdout=subprocess.DEVNULL)
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def is_gone(process):
