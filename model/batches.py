@@ -1,5 +1,6 @@
 """Turn windows into a network's inputs. Training, batch forecasts and live forecasts all come through here."""
 
+import gc
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
@@ -17,6 +18,8 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.tracks import Tracks
 
+_GPU_SHARE = 0.7  # of the free memory that features may take; training needs the rest
+
 
 class ImageFeatures(Protocol):
     """float16 features of fixations, by their index in a `Tracks`."""
@@ -28,6 +31,13 @@ class ImageFeatures(Protocol):
         """`[batch]` -> `[batch, 256, width]`"""
 
 
+def _free_gpu_bytes(device: torch.device) -> int:
+    """The driver counts what torch has cached as used, so that is handed back first. A reused worker has much of it."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
 class CachedFeatures:
     """Reads the store's Zarr cache as it is asked, or once into a GPU's memory where it fits."""
 
@@ -37,7 +47,7 @@ class CachedFeatures:
         self.width = self._globals[0].shape[1]
         self._held: tuple[Tensor, Tensor] | None = None
         size = len(tracks.track) * (PATCHES + 1) * self.width * 2
-        if device and device.type == "cuda" and size < 0.7 * torch.cuda.mem_get_info(device)[0]:
+        if device and device.type == "cuda" and size < _GPU_SHARE * _free_gpu_bytes(device):
             self.hold(device)
 
     def hold(self, device: torch.device) -> None:
@@ -84,14 +94,14 @@ def make_batch(
     model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None, lags: Array | None = None
 ) -> Batch:
     """The inputs for windows whose last observed fixations are `last` `[batch]`. Image features stay float16."""
-    network, sizes = model.network, model.card.sizes
+    network, sizes = model.network, model.metadata.sizes
     arrays = tracks.observe(last, network.lags if lags is None else lags, network.samples)
-    if model.card.spec.space == "2d":
+    if model.metadata.spec.space == "2d":
         arrays["fixations"] = tracks.to_image(last, arrays["fixations"])[0].clip([0, 0, 0], [1, 1, np.inf])
     if "patch_rays" in network.inputs:
         arrays["patch_rays"] = np.stack([_patch_rays(tracks.cameras[track]) for track in tracks.track[last]])
     if "uniform" in network.inputs:  # seeded by each window's time, so that its forecast is the same in any batch
-        randoms = [np.random.default_rng([model.card.seed, abs(time)]) for time in tracks.last_ns[last].tolist()]
+        randoms = [np.random.default_rng([model.metadata.seed, abs(time)]) for time in tracks.last_ns[last].tolist()]
         arrays["uniform"] = np.stack([random.random((sizes.future, 2)) for random in randoms])
         arrays["normal"] = np.stack([random.normal(size=(sizes.future, 4)) for random in randoms])
     batch = {name: _tensor(arrays[name]) for name in network.inputs if name in arrays}
@@ -103,8 +113,8 @@ def make_batch(
 
 
 def make_truth(model: Model, tracks: Tracks, last: Array) -> Tensor:
-    truth = tracks.future(last, model.card.sizes.future)
-    return _tensor(tracks.to_image(last, truth)[0] if model.card.spec.space == "2d" else truth)
+    truth = tracks.future(last, model.metadata.sizes.future)
+    return _tensor(tracks.to_image(last, truth)[0] if model.metadata.spec.space == "2d" else truth)
 
 
 def to_device(batch: Batch, device: torch.device, features: torch.dtype = torch.float32) -> Batch:

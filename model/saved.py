@@ -1,32 +1,27 @@
-"""A model folder: weights, and a card with everything needed to feed them."""
+"""A model that forecasts fixations: its network, and metadata with everything needed to feed it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+import torch
+from pydantic import BeforeValidator, SerializeAsAny
 
-from scanpath3d.model.networks.lookahead.network import Lookahead
-from scanpath3d.model.networks.network import Network, Sizes
-from scanpath3d.model.networks.paper import PaperNetwork
-from scanpath3d.model.networks.tppgaze import TppGaze
-from scanpath3d.model.specs import LookaheadSpec, PaperSpec, Spec, TppGazeSpec
+from scanpath3d.model.networks.network import Network
+from scanpath3d.model.networks.spec import Sizes, WindowSpec
+from scanpath3d.model.specs import saved_spec
+from scanpath3d.model.weights import Metadata, read_metadata, read_weights, write_weights
 from scanpath3d.pipeline.camera import Camera
-from scanpath3d.pipeline.engine.store import FORMAT_VERSION
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.hardware import Hardware, choose_hardware
 from scanpath3d.pipeline.fixations.detect import RATE_TOLERANCE, Rule
+from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.settings import Compute
 
-WEIGHTS = "weights.safetensors"
 
-
-class Card(BaseModel):
-    format_version: int = FORMAT_VERSION
-    name: str
-    seed: int
-    spec: Spec = Field(discriminator="network")
+class WindowMetadata(Metadata):
+    spec: Annotated[SerializeAsAny[WindowSpec], BeforeValidator(saved_spec)]
     sizes: Sizes
     rule: Rule
     encoder: str | None = None
@@ -37,7 +32,9 @@ class Card(BaseModel):
     def hardware(self, options: Compute) -> Hardware:
         """Unless told otherwise, the encoder runs in int8 only where it did so in training."""
         chosen = choose_hardware(options)
-        return chosen if self.int8_features or options.precision != "auto" else replace(chosen, int8=False)
+        if options.precision == "auto" and not self.int8_features:
+            return replace(chosen, int8=False)
+        return chosen
 
     def check_rate(self, rate_hz: float, source: str) -> None:
         """Faster data is thinned. Slower data would give other fixations than the model learned from."""
@@ -48,50 +45,46 @@ class Card(BaseModel):
             )
 
 
+Card = WindowMetadata
+
+
 @dataclass(frozen=True)
 class Model:
-    card: Card
+    metadata: WindowMetadata
     network: Network
 
+    @property
+    def card(self) -> WindowMetadata:
+        return self.metadata
 
-def new_network(card: Card) -> Network:
-    match card.spec:
-        case PaperSpec():
-            return PaperNetwork(card.spec, card.sizes)
-        case TppGazeSpec():
-            return TppGaze(card.spec, card.sizes)
-        case LookaheadSpec():
-            return Lookahead(card.spec, card.sizes)
+
+def load_state(network: torch.nn.Module, arrays: Mapping[str, Array]) -> bool:
+    """Give a network the state that `read_weights` returned. False if the names or shapes are not its own."""
+    shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    if shapes != {name: array.shape for name, array in arrays.items()}:
+        return False
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    return True
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """The card also goes inside the weights file, so that the two cannot be mixed up; that copy is the one read."""
-    folder.mkdir(parents=True, exist_ok=True)
-    card = model.card.model_dump_json(indent=1)
-    weights = {name: tensor.cpu().contiguous() for name, tensor in model.network.state_dict().items()}
-    (folder / WEIGHTS).write_bytes(save(weights, {"card": card}))
-    (folder / "model.json").write_text(card + "\n")
+    write_weights(folder, model.metadata, model.network.state_dict())
 
 
-def load_model(folder: str | Path) -> Model:
-    file = Path(folder) if Path(folder).is_file() else Path(folder) / WEIGHTS
-    try:
-        with safe_open(file, "pt") as stored:
-            card = Card.model_validate_json((stored.metadata() or {}).get("card", ""))
-            weights = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-    except FileNotFoundError:
-        raise UserError(f"{folder} holds no {WEIGHTS}. Give a model folder, such as data/demo/models/paper.") from None
-    except (SafetensorError, ValidationError):
-        raise UserError(f"{file} is damaged, or not from this release of scanpath3d. Copy or train it again.") from None
-    if card.format_version > FORMAT_VERSION:
-        raise UserError(f"{file}: format {card.format_version} is newer than this release knows. Upgrade scanpath3d.")
-    network = new_network(card)
-    network.load_state_dict(weights)
-    return Model(card, network.eval())
+def load_model(folder: str | Path, network_file: str | Path | None = None) -> Model:
+    """`network_file` is the user's own code, for a model that has such a network."""
+    spec = read_metadata(folder).spec
+    if not isinstance(spec, WindowSpec):
+        raise UserError(f"{folder} is a {spec.network} model, which forecasts no fixations. Use one that does.")
+    metadata, arrays = read_weights(folder, WindowMetadata)
+    network = spec.with_code(network_file).build(metadata.sizes)
+    if not load_state(network, arrays):
+        raise UserError(f"The weights in {folder} do not fit {spec.network}. Use the code that they were trained with.")
+    return Model(metadata, network.eval())
 
 
-def load_spatial_model(folder: str | Path) -> Model:
-    model = load_model(folder)
-    if model.card.spec.space == "2d":
+def load_spatial_model(folder: str | Path, network_file: str | Path | None = None) -> Model:
+    model = load_model(folder, network_file)
+    if model.metadata.spec.space == "2d":
         raise UserError(f"{folder} forecasts in the image, for the paper's Table 3 alone. Use a 3D model.")
     return model

@@ -1,130 +1,70 @@
-"""Every trainable method by name: a network, its options and its recipe."""
+"""Every trainable method by name, and the ones that the settings choose."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Any
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import ValidationError
 
+from scanpath3d.model.networks.class_spec import OwnSpec, names_a_file
+from scanpath3d.model.networks.lookahead.spec import LOOKAHEAD_MODELS
+from scanpath3d.model.networks.paper.spec import PAPER_MODELS
+from scanpath3d.model.networks.paper.spec import PaperSpec as PaperSpec
+from scanpath3d.model.networks.spec import Spec
+from scanpath3d.model.networks.tppgaze.spec import TPPGAZE_MODELS
+from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec as TppGazeSpec
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.section import Section, describe
+from scanpath3d.pipeline.section import describe
 from scanpath3d.pipeline.settings import Settings
 
-Share = Annotated[float, Field(ge=0, lt=1)]
-
-
-class PaperSpec(Section):
-    network: Literal["paper"] = "paper"
-    vision: Literal["none", "image", "video"] = "video"
-    pose: bool = True
-    context: NonNegativeInt | None = None  # how many of the observed fixations the decoder is given; all by default
-    attention: Literal["bidirectional", "partial_causal", "causal"] = "bidirectional"
-    space: Literal["3d", "2d"] = "3d"
-    width: PositiveInt = 256
-    layers: PositiveInt = 2
-    heads: PositiveInt = 8
-    feed_forward: PositiveInt = 1024
-    dropout: Share = 0.1
-    position_weight: NonNegativeFloat = 1.0
-    duration_weight: NonNegativeFloat = 1.0
-    epochs: PositiveInt = 3
-    batch: PositiveInt = 64
-    learning_rate: PositiveFloat = 2e-4
-    weight_decay: NonNegativeFloat = 1e-2
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> "PaperSpec":
-        if self.width % self.heads:
-            raise ValueError("width must be a multiple of heads")
-        return self
-
-    def inputs(self, observed: int) -> str:
-        images = {"none": [], "image": ["last frame"], "video": [f"{observed} frames"]}[self.vision]
-        fixations = observed if self.context is None else min(self.context, observed)
-        return ", ".join([f"{fixations} fixations", *([f"{observed} head poses"] if self.pose else []), *images])
-
-
-class TppGazeSpec(Section):
-    network: Literal["tppgaze"] = "tppgaze"
-    vision: Literal["image"] = "image"
-    space: Literal["3d", "2d"] = "3d"
-    temperature: PositiveFloat = 2.0
-    epochs: PositiveInt = 10
-    batch: PositiveInt = 128
-    learning_rate: PositiveFloat = 1e-3
-    weight_decay: NonNegativeFloat = 0.1
-
-    def inputs(self, observed: int) -> str:
-        return f"{observed} fixations, last frame (its DINOv2 map, in place of the authors' DenseNet)"
-
-
-class LookaheadSpec(Section):
-    network: Literal["lookahead"] = "lookahead"
-    vision: Literal["none", "image"] = "image"
-    space: Literal["3d"] = "3d"
-    history: int = Field(default=512, ge=2, le=8192)
-    samples: int = Field(default=6, ge=0, le=256)
-    gravity: bool = True
-    mirror: bool = True
-    more_thresholds: list[PositiveFloat] = Field(default=[0.6, 1.6])  # multiples to train on too; needs no frames
-    alternatives: int = Field(default=6, ge=1, le=64)
-    coverage: float = Field(default=0.9, gt=0, lt=1)
-    epochs: PositiveInt = 5
-    batch: PositiveInt = 256
-    learning_rate: PositiveFloat = 5e-3
-    weight_decay: NonNegativeFloat = 0.2
-
-    def inputs(self, observed: int) -> str:
-        parts = {
-            f"up to {self.history} fixations with their head poses and ages": True,
-            f"{self.samples} raw gaze and head samples": self.samples > 0,
-            "gravity": self.gravity,
-            "last frame": self.vision == "image",
-        }
-        return ", ".join(part for part, used in parts.items() if used)
-
-
-Spec = PaperSpec | TppGazeSpec | LookaheadSpec
-
 NAMED: dict[str, Spec] = {
-    "paper": PaperSpec(),
-    "paper_trajectory": PaperSpec(vision="none", pose=False),
-    "paper_trajectory_pose": PaperSpec(vision="none"),
-    "paper_image": PaperSpec(vision="image", pose=False),
-    "paper_image_pose": PaperSpec(vision="image"),
-    "paper_video": PaperSpec(pose=False),
-    "paper_2d": PaperSpec(space="2d"),
-    **{f"paper_context_{count}": PaperSpec(context=count) for count in (0, 1, 3, 5)},
-    "paper_causal": PaperSpec(attention="causal"),
-    "paper_partial_causal": PaperSpec(attention="partial_causal"),
-    "tppgaze_3d": TppGazeSpec(),
-    "tppgaze_2d": TppGazeSpec(space="2d"),
-    "lookahead": LookaheadSpec(),
-    "lookahead_gaze": LookaheadSpec(vision="none"),
-    "lookahead_paper_inputs": LookaheadSpec(vision="none", history=10, samples=0, gravity=False, more_thresholds=[]),
+    **PAPER_MODELS,
+    **TPPGAZE_MODELS,
+    **LOOKAHEAD_MODELS,
 }
 
 
-def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
-    changes = dict(settings.train.variants.get(name, {}))
+def saved_spec(options: object) -> object:
+    """The spec of a model folder, by its `network`. No code is loaded, and a folder cannot supply any."""
+    if not isinstance(options, dict):
+        return options
+    network = str(options.get("network"))
+    if names_a_file(network):
+        return OwnSpec.model_validate(options | {"code": None})
+    for spec in NAMED.values():
+        if spec.network == network:
+            return type(spec).model_validate(options)
+    raise ValueError(f"there is no network {network}")
+
+
+def _options(name: str, variants: dict[str, dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+    """A model's base, and its changes to it. A base that is itself a variant gives its own base and changes."""
+    changes = dict(variants.get(name, {}))
     base = str(changes.pop("base", name))
-    if base not in NAMED:
-        raise UserError(f"[train]: there is no model {base}. Choose from {', '.join(NAMED)}, or give a variant a base.")
-    if base == "lookahead" and not has_video:
-        base = "lookahead_gaze"
+    others = {other: options for other, options in variants.items() if other != name}
+    if base in NAMED or base not in others:
+        return base, changes
+    base, inherited = _options(base, others)
+    return base, inherited | changes
+
+
+def _spec(name: str, settings: Settings, has_video: bool) -> Spec:
+    base, changes = _options(name, settings.train.variants)
     if settings.train.epochs:
         changes = {"epochs": settings.train.epochs} | changes
+    network = str(changes.get("network", ""))
     try:
-        spec = type(NAMED[base]).model_validate(NAMED[base].model_dump() | changes)
+        if names_a_file(network):
+            folder = settings.file.parent if settings.file else Path()
+            return OwnSpec.model_validate(changes | OwnSpec.read(network, folder))
+        if base not in NAMED:
+            raise UserError(
+                f"[train]: there is no model {base}. Choose from {', '.join(NAMED)}, or give a variant a base or "
+                'network = "file.py:Class".'
+            )
+        defaults = NAMED[base] if has_video else NAMED[base].without_video()
+        return type(defaults).model_validate(defaults.model_dump() | changes)
     except ValidationError as error:
         raise UserError(f"train.variants.{name}: {describe(error)}. docs/models.md lists the options.") from None
-    return spec
 
 
 def chosen_specs(settings: Settings, has_video: bool) -> dict[str, Spec]:
@@ -134,9 +74,11 @@ def chosen_specs(settings: Settings, has_video: bool) -> dict[str, Spec]:
     if unused := settings.train.start_from.keys() - set(names):
         raise UserError(f"train.start_from names {min(unused)}, which is not in train.models. Add or remove it.")
     specs = {name: _spec(name, settings, has_video) for name in [*names, *settings.train.variants]}
-    if not has_video and (seeing := [name for name in names if specs[name].vision != "none"]):
+    need_video = [name for name in names if specs[name].vision != "none"]
+    if need_video and not has_video:
+        others = [name for name, spec in NAMED.items() if spec.without_video().vision == "none"]
         raise UserError(
-            f"train.models: {seeing[0]} needs video, and not every recording has it. Models that need none: "
-            "lookahead, paper_trajectory_pose, paper_trajectory."
+            f"train.models: {need_video[0]} needs video, and not every recording has it. Models that need none: "
+            f"{', '.join(others)}."
         )
     return {name: specs[name] for name in names}

@@ -5,7 +5,10 @@ import shutil
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from scanpath3d.model.specs import Spec, chosen_specs
+from scanpath3d.model.networks.spec import Spec, WindowSpec
+from scanpath3d.model.provenance import check_start
+from scanpath3d.model.specs import chosen_specs
+from scanpath3d.model.weights import weights_file
 from scanpath3d.pipeline.engine.files import digest, replacing
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
 from scanpath3d.pipeline.errors import UserError
@@ -15,29 +18,35 @@ from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.store import Store
-from scanpath3d.pipeline.windows.stage import WINDOWS, training_inputs
+from scanpath3d.pipeline.windows.stage import WINDOWS
 
 
 class TrainingPlan(Plan):
     """The plan, with the models that the settings choose."""
 
     @cached_property
-    def specs(self) -> dict[str, Spec]:
+    def all_specs(self) -> dict[str, Spec]:
+        """Every model that is trained."""
         return chosen_specs(self.settings, self.selection.has_video)
+
+    @cached_property
+    def specs(self) -> dict[str, WindowSpec]:
+        """The models that forecast fixations, and so are scored on windows."""
+        return {name: spec for name, spec in self.all_specs.items() if isinstance(spec, WindowSpec)}
 
     def check(self) -> None:
         super().check()
-        for name in self.specs:
-            if self.settings.train.start_from.get(name) == self.store.model(name):
-                raise UserError(f"train.start_from.{name} is the folder that it trains into. Name one of its runs/.")
+        for name in self.all_specs:
+            if start := self.settings.train.start_from.get(name):
+                check_start(self, name, start)
 
     @property
     def subjects(self) -> set[str]:
-        return super().subjects | self.specs.keys()
+        return super().subjects | self.all_specs.keys()
 
     @property
     def needs_video(self) -> bool:
-        return super().needs_video or any(spec.vision != "none" for spec in self.specs.values())
+        return super().needs_video or any(spec.vision != "none" for spec in self.all_specs.values())
 
     def runs(self, name: str) -> list[Job["TrainingSummary"]]:
         """A model's training jobs, in the order of `train.seeds`."""
@@ -48,28 +57,28 @@ class TrainingSummary(Summary):
     parameters: int
     train_windows: int
     best_epoch: int
-    val_euc: float
+    val_euc: float | None = None  # the best epoch's error: in metres, or image lengths in 2D
+    val_deg: float | None = None  # or in degrees, for a model that forecasts directions
 
 
 def train_model(plan: TrainingPlan, name: str, seed: int, run: str, scratch: Store) -> TrainingSummary:
-    from scanpath3d.model.training.train import train
+    from scanpath3d.model.training.run import train_run
 
-    return train(plan, scratch, name, seed, run)
+    return train_run(plan, scratch, name, seed, run)
 
 
 def _jobs(plan: TrainingPlan) -> Iterator[Job[TrainingSummary]]:
     settings = plan.settings
-    windows = training_inputs(plan)
-    features = [found for name, found in plan.fingerprints(FEATURES.step).items() if plan.splits[name] != "test"]
     precision = settings.compute.precision.replace("int8", "auto")  # int8 is the encoder's alone
-    for name, spec in plan.specs.items():
+    for name, spec in plan.all_specs.items():
         start = settings.train.start_from.get(name)
-        first_weights = plan.files.labels([start, start and start / "weights.safetensors"])
-        inputs = windows, features if spec.vision != "none" else None, spec.model_dump(), precision, first_weights
+        first_weights = plan.files.labels([weights_file(start)] if start else [])
+        inputs = [*spec.data_inputs(plan), spec.model_dump(), precision, first_weights]
         for seed in settings.train.seeds:
             run = f"seed{seed}-{digest(MODELS.step.version, name, inputs)}"
             outputs = [plan.store.model(name) / "runs" / run]
-            yield MODELS.step.job(f"{name}.{run}", run, outputs, partial(train_model, plan, name, seed, run), name)
+            work = partial(train_model, plan, name, seed, run)
+            yield MODELS.step.job(f"{name}.{run}", run, outputs, work, name)
 
 
 def _copy_first_seed(plan: TrainingPlan, job: Job[TrainingSummary]) -> None:
@@ -91,5 +100,5 @@ MODELS: Stage[TrainingSummary] = Stage(
     Step("models", TrainingSummary, _jobs, "torch", when_done=_copy_first_seed),
     inputs=(RECORDINGS, GAZE_POINTS, FIXATIONS, WINDOWS, FEATURES),
     settings=("train",),
-    why_skipped=lambda plan: None if plan.specs else "train.models is empty",
+    why_skipped=lambda plan: None if plan.all_specs else "train.models is empty",
 )

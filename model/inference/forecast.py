@@ -6,16 +6,34 @@ import torch
 from scanpath3d.model.batches import ImageFeatures, make_batch, to_device
 from scanpath3d.model.networks.network import Batch
 from scanpath3d.model.saved import Model
+from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.streams import chunks
 from scanpath3d.pipeline.windows.tracks import Tracks
 
 
+class NotFiniteError(UserError):
+    """A forecast holds a NaN or an infinity."""
+
+
+def require_finite(outputs: dict[str, Array], model_name: str) -> dict[str, Array]:
+    """Every network's forecasts pass through here, so that no command returns or writes one that is not finite."""
+    for name, values in outputs.items():
+        if not np.isfinite(values).all():
+            raise NotFiniteError(
+                f"{model_name} gives a forecast whose `{name}` is not finite. Check that the input is in metres and "
+                "seconds, or train the model again with a lower learning_rate."
+            )
+    return outputs
+
+
 def run_network(model: Model, batch: Batch) -> dict[str, Array]:
     """Always in float32: bfloat16 has steps of 1 cm at 2 m."""
+    device = next(model.network.parameters()).device
     with torch.inference_mode():
-        outputs = model.network(to_device(batch, next(model.network.parameters()).device))
-    return {name: values.cpu().double().numpy() for name, values in outputs.items()}
+        outputs = model.network(to_device(batch, device))
+    arrays = {name: values.cpu().double().numpy() for name, values in outputs.items()}
+    return require_finite(arrays, model.metadata.name)
 
 
 def joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
@@ -26,6 +44,5 @@ def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures 
     """The network's outputs `[windows, ...]`, in each window's canonical frame."""
     model.network.eval()
     size = 32 if features else 64
-    return joined(
-        [run_network(model, make_batch(model, tracks, last[rows], features)) for rows in chunks(len(last), size)]
-    )
+    batches = (make_batch(model, tracks, last[rows], features) for rows in chunks(len(last), size))
+    return joined([run_network(model, batch) for batch in batches])

@@ -2,46 +2,32 @@
 
 from collections.abc import Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scanpath3d.model.networks.spec import Sizes as Sizes
+from scanpath3d.pipeline.features.cache import PATCHES
+from scanpath3d.pipeline.fixations.detect import Rule
 from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.windows.tracks import Windows
 
 Batch = dict[str, Tensor]  # inputs by name; `docs/export.md` gives their shapes, units and frame
 
 
-@dataclass(frozen=True)
-class Sizes:
-    observed: int
-    future: int
-    features: int = 0  # the image encoder's width
+class Trainable(nn.Module):
+    """What the training loop asks of a network, whatever it forecasts."""
 
-
-class Network(nn.Module):
-    """`forward` maps a batch to at least `path`: `[batch, future, 4]` x, y, z, duration, or u, v, duration in 2D."""
-
-    inputs: tuple[str, ...]  # the names that it reads from a batch
-    lags: Array  # the past fixations that it reads, counted back from the last one, oldest first
-    samples = 0  # how many raw gaze samples it reads
     max_gradient_norm: float | None = None
     betas = (0.9, 0.999)  # of AdamW
-    piece: int | None = None  # on a processor, each core takes this many windows at a time; half, if cores would idle
+    piece: int | None = None  # on a CPU, each core takes this many examples at a time; half, if cores would idle
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
-
-    def prepare(self, truths: Iterable[Tensor]) -> None:
-        """Take any normalisation from the training targets, before the first step."""
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def training_lags(self, random: np.random.Generator) -> Array:
-        """The `lags` to read in one training step."""
-        return self.lags
-
-    def batch_size(self, stated: int, windows: int) -> int:
+    def batch_size(self, stated: int, examples: int) -> int:
         return stated
 
     def rate(self, progress: float) -> float:
@@ -49,11 +35,86 @@ class Network(nn.Module):
         return 1.0
 
 
+class Network(Trainable):
+    """Forecasts fixations. `docs/your-network.md` shows how to write one.
+
+    `forward` maps a batch to at least `path`: `[batch, future, 4]` x, y, z in metres in the canonical frame, and
+    duration in seconds. In 2D, it is u, v and duration.
+    """
+
+    inputs: tuple[str, ...] = ("fixations",)  # the names that it reads from a batch
+    past_fixations: int | None = None  # how many it reads; by default, the window's observed ones
+    samples = 0  # how many raw gaze samples it reads
+    calibrated = False  # whether `calibrate` is called. It is then validated on overlapping windows, which are more
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+
+    @property
+    def lags(self) -> Array:
+        """The past fixations that it reads, counted back from the last one, oldest first."""
+        return np.arange(self.past_fixations or self.sizes.observed)[::-1]
+
+    @property
+    def trains_on_samples(self) -> bool:
+        """Whether its training windows must come with their raw samples."""
+        return self.samples > 0
+
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of one window, for every input that a network can name."""
+        past, samples, sizes = len(self.lags), self.samples, self.sizes
+        return {
+            "fixations": (past, 4),
+            "poses": (past, 7),
+            "ages": (past,),
+            "mask": (past,),
+            "samples": (samples, 3),
+            "sample_poses": (samples, 7),
+            "sample_ages": (samples,),
+            "sample_mask": (samples,),
+            "up": (3,),
+            "globals": (sizes.observed - 1, sizes.features),
+            "patches": (PATCHES, sizes.features),
+            "patch_rays": (PATCHES, 3),
+            "uniform": (sizes.future, 2),
+            "normal": (sizes.future, 4),
+        }
+
+    def example_batch(self, count: int) -> Batch:
+        """Its inputs for `count` windows, filled with ones."""
+        shapes = self.input_shapes()
+        return {
+            name: torch.ones(count, *shapes[name], dtype=torch.bool if name.endswith("mask") else torch.float32)
+            for name in self.inputs
+        }
+
+    def training_windows(self, windows: Windows, rule: Rule, stride: int) -> Windows:
+        """The windows to train on, given those of the training split and the rule and stride that made them."""
+        return windows
+
+    def training_lags(self, random: np.random.Generator) -> Array:
+        """The `lags` to read in one training step."""
+        return self.lags
+
+    def prepare(self, truths: Iterable[Tensor]) -> None:
+        """Take any normalisation from the training targets `[n, future, 4]`, before the first step."""
+
+    def loss(self, batch: Batch, truth: Tensor) -> Tensor:
+        """By default, the mean distance in metres plus the mean error of the durations in seconds."""
+        miss: Tensor = self(batch)["path"] - truth
+        distance: Tensor = miss[..., :-1].norm(dim=-1)
+        return distance.mean() + miss[..., -1].abs().mean()
+
+    def calibrate(self, outputs: dict[str, Array], truth: Array) -> None:
+        """Adjust to the validation windows after the last step, given its own outputs for them."""
+
+
 dropout_generator = ContextVar[torch.Generator | None]("dropout_generator", default=None)  # a thread's own, if any
 
 
 class Dropout(nn.Dropout):
-    """Dropout that draws four elements from each random number: on a processor, the draws are most of its cost."""
+    """Dropout that draws four elements from each random number: on a CPU, the draws are most of its cost."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or self.p == 0 or input.device.type != "cpu":

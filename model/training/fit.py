@@ -1,103 +1,120 @@
-"""The training loop, with its checkpoints."""
+"""The training loop, for any network and any kind of example."""
 
-import contextlib
-import pickle
-import time
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Protocol
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from scanpath3d.model.batches import make_batch, make_truth, to_device
-from scanpath3d.model.networks.network import Batch
-from scanpath3d.model.saved import Model
-from scanpath3d.model.training.examples import Examples, mean_error
+from scanpath3d.model.batches import to_device
+from scanpath3d.model.networks.network import Batch, Trainable
+from scanpath3d.model.networks.spec import Spec
+from scanpath3d.model.training.checkpoint import Checkpoint
+from scanpath3d.model.training.curves import log_epoch, tensorboard
 from scanpath3d.model.training.gradients import backward
-from scanpath3d.pipeline.engine.files import replacing
-from scanpath3d.pipeline.engine.log import log
+from scanpath3d.model.training.run import Trained, TrainingRun
+from scanpath3d.pipeline.engine import log
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.features.hardware import Hardware
-from scanpath3d.pipeline.streams import ahead, chunks
-
-CHECKPOINT_EVERY_S = 30.0
+from scanpath3d.pipeline.streams import ahead
 
 
-@dataclass
-class Progress:
-    step: int = 0
-    loss_sum: float = 0.0  # over the steps of this epoch
-    curve: list[dict[str, float]] = field(default_factory=list)
-    best: dict[str, Tensor] = field(default_factory=dict)
+class TrainingData(Protocol):
+    @property
+    def error_name(self) -> str:
+        """`val_euc` or `val_deg`."""
+
+    def __len__(self) -> int:
+        """How many examples an epoch has."""
+
+    def batches(self, size: int, epoch: int, skip: int) -> Iterator[tuple[Batch, Tensor]]:
+        """An epoch's inputs and truths, less its first `skip` batches. They follow from the seed and the epoch."""
+
+    def validation_error(self) -> float:
+        """Of the network as it is now."""
 
 
-def _batches(model: Model, examples: Examples, size: int, epoch: int, skip: int) -> Iterator[tuple[Batch, Tensor]]:
-    tracks = examples.windows.tracks
-    order = np.random.default_rng([model.card.seed, epoch]).permutation(examples.windows.last)
-    for rows in list(chunks(len(order), size))[skip:]:
-        lags = model.network.training_lags(np.random.default_rng([model.card.seed, epoch, rows.stop]))
-        yield make_batch(model, tracks, order[rows], examples.features, lags), make_truth(model, tracks, order[rows])
+class _Training:
+    def __init__(self, network: Trainable, spec: Spec, data: TrainingData, run: TrainingRun) -> None:
+        self.network = network.to(run.hardware.device)
+        self.data = data
+        self.run = run
+        self.batch_size = network.batch_size(spec.batch, len(data))
+        self.learning_rate = spec.learning_rate * (self.batch_size / spec.batch) ** 0.5
+        self.epoch_steps = math.ceil(len(data) / self.batch_size)
+        self.total_steps = self.epoch_steps * spec.epochs
+        self.optimizer = torch.optim.AdamW(
+            network.parameters(), spec.learning_rate, network.betas, weight_decay=spec.weight_decay, fused=True
+        )
+        self.checkpoint = Checkpoint(run.checkpoint, network, self.optimizer)
+        self.progress = self.checkpoint.resume(run.hardware.device)
+
+    def _batches(self, epoch: int) -> Iterator[tuple[Batch, Tensor]]:
+        device = self.run.hardware.device
+        batches = self.data.batches(self.batch_size, epoch, self.progress.step - epoch * self.epoch_steps)
+        if device.type != "cuda":
+            return batches
+        return ahead((to_device(batch, device, torch.half), truth.to(device)) for batch, truth in batches)
+
+    def _step(self, batch: Batch, truth: Tensor) -> Tensor:
+        network, step = self.network, self.progress.step
+        self.optimizer.param_groups[0]["lr"] = self.learning_rate * network.rate(step / self.total_steps)
+        loss = backward(network, batch, truth, self.run.hardware, [self.run.seed, step])
+        if network.max_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(network.parameters(), network.max_gradient_norm)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss
+
+    def steps(self, epoch: int) -> Iterator[None]:
+        """Train to the end of an epoch, and yield after each step."""
+        progress = self.progress
+        self.network.train()
+        loss_sum = torch.tensor(progress.loss_sum, device=self.run.hardware.device)  # there, so a GPU never waits
+        for batch, truth in self._batches(epoch):
+            loss_sum += self._step(batch, truth)
+            progress.step += 1
+            if self.checkpoint.is_due:
+                progress.loss_sum = loss_sum.item()
+                self.checkpoint.save(progress)
+            yield
+        progress.loss_sum = loss_sum.item()
+
+    def validate(self, epoch: int) -> dict[str, float]:
+        """End an epoch, and return its row of the curve."""
+        progress, error_name = self.progress, self.data.error_name
+        error = self.data.validation_error()
+        if not math.isfinite(error):
+            self.run.checkpoint.unlink(missing_ok=True)
+            raise UserError(f"training diverged in epoch {epoch + 1}. Lower learning_rate under [train.variants].")
+        if all(error < row[error_name] for row in progress.curve):
+            progress.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        row = {"epoch": epoch + 1, "train_loss": progress.loss_sum / self.epoch_steps, error_name: error}
+        progress.curve.append(row)
+        progress.loss_sum = 0.0
+        return row
 
 
-def _moved(batches: Iterator[tuple[Batch, Tensor]], device: torch.device) -> Iterator[tuple[Batch, Tensor]]:
-    return ((to_device(batch, device, torch.half), truth.to(device)) for batch, truth in batches)
+def fit(network: Trainable, spec: Spec, data: TrainingData, run: TrainingRun) -> Trained:
+    """Train in place, and keep the epoch with the least validation error.
 
-
-def fit(model: Model, train: Examples, val: Examples, hardware: Hardware, checkpoint: Path) -> pd.DataFrame:
-    """Train in place and keep the epoch that is best on `val`. Returns the learning curve.
-
-    The order of the windows follows from the seed and the epoch, and dropout from the seed and the step, so a
+    The order of the examples follows from the seed and the epoch, and dropout from the seed and the step, so a
     resumed training ends exactly as an unbroken one.
     """
-    spec, device, network = model.card.spec, hardware.device, model.network.to(hardware.device)
-    optimizer = torch.optim.AdamW(
-        network.parameters(), spec.learning_rate, network.betas, weight_decay=spec.weight_decay, fused=True
-    )
-    progress, saved_at = Progress(), time.monotonic()
-    with contextlib.suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # none, or damaged: start anew
-        saved = torch.load(checkpoint, map_location=device)
-        network.load_state_dict(saved["network"])
-        optimizer.load_state_dict(saved["optimizer"])
-        progress = Progress(**saved["progress"])
-
-    size = network.batch_size(spec.batch, len(train.windows))
-    learning_rate = spec.learning_rate * (size / spec.batch) ** 0.5
-    label, steps = f"{model.card.name}, seed {model.card.seed}", -(-len(train.windows) // size)
-    bar = tqdm(desc=label, initial=progress.step, total=steps * spec.epochs, leave=False, disable=None)
-    for epoch in range(len(progress.curve), spec.epochs):
-        network.train()
-        loss_sum = torch.tensor(progress.loss_sum, device=device)  # summed on the device, so that a GPU never waits
-        batches = _batches(model, train, size, epoch, progress.step - epoch * steps)
-        for batch, truth in ahead(_moved(batches, device)) if device.type == "cuda" else batches:
-            optimizer.param_groups[0]["lr"] = learning_rate * network.rate(progress.step / (steps * spec.epochs))
-            loss_sum += backward(network, batch, truth, hardware, [model.card.seed, progress.step])
-            if network.max_gradient_norm:
-                torch.nn.utils.clip_grad_norm_(network.parameters(), network.max_gradient_norm)
-            optimizer.step()
-            optimizer.zero_grad()
-            progress.step += 1
-            bar.update()
-            if time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:
-                progress.loss_sum = loss_sum.item()
-                state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
-                with replacing(checkpoint) as scratch:
-                    torch.save(state | {"progress": vars(progress)}, scratch)
-                saved_at = time.monotonic()
-
-        error = mean_error(model, val)
-        if not np.isfinite(error):
-            checkpoint.unlink(missing_ok=True)
-            raise UserError(f"training diverged in epoch {epoch + 1}. Lower learning_rate under [train.variants].")
-        if all(error < row["val_euc"] for row in progress.curve):
-            progress.best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-        progress.curve.append({"epoch": epoch + 1, "train_loss": loss_sum.item() / steps, "val_euc": error})
-        progress.loss_sum = 0.0
-        bar.set_postfix(val_euc=f"{error:.3f}")
-        log.info(f"{label}: epoch {epoch + 1} of {spec.epochs}, validation EUC {error:.3f}")
-    bar.close()
+    training = _Training(network, spec, data, run)
+    progress = training.progress
+    label = f"{run.name}, seed {run.seed}"
+    with (
+        log.progress(label, training.total_steps, "steps", progress.step) as advance,
+        tensorboard(run.tensorboard, len(progress.curve) + 1) as plot,
+    ):
+        for epoch in range(len(progress.curve), spec.epochs):
+            for _ in training.steps(epoch):
+                advance(1)
+            row = training.validate(epoch)
+            log_epoch(label, row, spec.epochs)
+            plot(row)
     network.load_state_dict(progress.best)
-    return pd.DataFrame(progress.curve)
+    parameters = sum(parameter.numel() for parameter in network.parameters())
+    return Trained(parameters, len(data), pd.DataFrame(progress.curve))

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 
 from scanpath3d.model.batches import to_device
-from scanpath3d.model.networks.network import Batch, Network, dropout_generator
+from scanpath3d.model.networks.network import Batch, Trainable, dropout_generator
 from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.features.threads import lanes, one_core_each, spread
 from scanpath3d.pipeline.streams import chunks
 
 
-def _loss(network: Network, batch: Batch, truth: Tensor, hardware: Hardware) -> Tensor:
+def _loss(network: Trainable, batch: Batch, truth: Tensor, hardware: Hardware) -> Tensor:
     hardware = Hardware(hardware.device, hardware.bfloat16 and network.takes_bfloat16)
     batch = to_device(batch, hardware.device, torch.bfloat16 if hardware.bfloat16 else torch.float32)
     with hardware.autocast():
         return network.loss(batch, truth.to(hardware.device))
 
 
-def _in_pieces(network: Network, batch: Batch, truth: Tensor, hardware: Hardware, seed: int, piece: int) -> Tensor:
+def _in_pieces(network: Trainable, batch: Batch, truth: Tensor, hardware: Hardware, seed: int, piece: int) -> Tensor:
     """Each core takes whole windows, with dropout draws of their own. Sums are in a fixed order, so runs repeat."""
     parameters, total = list(network.parameters()), torch.zeros(())
 
@@ -42,7 +42,7 @@ def _in_pieces(network: Network, batch: Batch, truth: Tensor, hardware: Hardware
     return total
 
 
-def backward(network: Network, batch: Batch, truth: Tensor, hardware: Hardware, key: list[int]) -> Tensor:
+def backward(network: Trainable, batch: Batch, truth: Tensor, hardware: Hardware, key: list[int]) -> Tensor:
     """Add to each parameter's `grad`, and return the loss. `key` decides the random draws."""
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
     if hardware.device.type != "cpu":

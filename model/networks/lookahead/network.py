@@ -11,9 +11,12 @@ from torch import Tensor, nn
 
 from scanpath3d.model.networks.lookahead.describe import MOTION, PLACE, motion, norm, place
 from scanpath3d.model.networks.lookahead.loss import Draft, draft_loss, mirror, squared_distances
-from scanpath3d.model.networks.network import Batch, Network, Sizes
-from scanpath3d.model.specs import LookaheadSpec
+from scanpath3d.model.networks.lookahead.spec import LookaheadSpec
+from scanpath3d.model.networks.network import Batch, Network
+from scanpath3d.model.networks.spec import Sizes
+from scanpath3d.pipeline.fixations.detect import Rule
 from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.windows.tracks import Windows, with_thresholds
 
 _RECENT = 10  # fixations that the MLP reads directly
 _DRAWN = 64  # past fixations drawn for a training step; a forecast reads the whole history
@@ -58,13 +61,17 @@ class PatchPlaces(nn.Module):
 class Lookahead(Network):
     max_gradient_norm = 1.0
     betas = (0.9, 0.98)
+    calibrated = True
     prior: Tensor
     region_scale: Tensor
 
     def __init__(self, spec: LookaheadSpec, sizes: Sizes) -> None:
-        super().__init__()
-        self.spec, self.steps, self.samples = spec, sizes.future, spec.samples
-        self.lags, self.recent = np.arange(spec.history)[::-1], min(spec.history, _RECENT)
+        super().__init__(sizes)
+        self.spec = spec
+        self.steps = sizes.future
+        self.samples = spec.samples
+        self.past_fixations = spec.history
+        self.recent = min(spec.history, _RECENT)
         self.inputs = ("fixations", "poses", "ages", "mask")
         self.inputs += ("samples", "sample_poses", "sample_ages", "sample_mask") if spec.samples else ()
         self.inputs += ("up",) if spec.gravity else ()
@@ -92,6 +99,20 @@ class Lookahead(Network):
         old = torch.from_numpy(self.lags - _RECENT).float().clamp(min=0)
         self.register_buffer("prior", -0.5 * torch.log1p(sparseness * old), persistent=False)
         self.register_buffer("region_scale", torch.ones(self.steps, 1))
+
+    @property
+    def _cuts_more_windows(self) -> bool:
+        """Fixations at other thresholds have no frames in the store."""
+        return bool(self.spec.more_thresholds) and self.spec.vision == "none"
+
+    @property
+    def trains_on_samples(self) -> bool:
+        return super().trains_on_samples or self._cuts_more_windows
+
+    def training_windows(self, windows: Windows, rule: Rule, stride: int) -> Windows:
+        if not self._cuts_more_windows:
+            return windows
+        return with_thresholds(windows, rule, [1, *self.spec.more_thresholds]).keeping(slice(None, None, stride))
 
     def training_lags(self, random: np.random.Generator) -> Array:
         """Every recent fixation, then ever sparser random ones."""
@@ -177,9 +198,9 @@ class Lookahead(Network):
         truth = batch.pop("truth")
         return draft_loss(self.draft(batch), truth)
 
-    def batch_size(self, stated: int, windows: int) -> int:
+    def batch_size(self, stated: int, examples: int) -> int:
         """Smaller on little data, so that an epoch still has 32 steps."""
-        return min(stated, max(windows // 32, 8))
+        return min(stated, max(examples // 32, 8))
 
     def rate(self, progress: float) -> float:
         return min(0.01 + progress / 0.05, (1 - progress) / 0.95)

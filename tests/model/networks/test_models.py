@@ -4,11 +4,14 @@ import torch
 
 from scanpath3d.model.networks.lookahead.loss import mirror
 from scanpath3d.model.networks.lookahead.network import Lookahead
-from scanpath3d.model.networks.network import Dropout, Network, Sizes, dropout_generator
-from scanpath3d.model.networks.paper import PaperNetwork
-from scanpath3d.model.networks.tppgaze import Mixture, TppGaze
+from scanpath3d.model.networks.lookahead.spec import LookaheadSpec
+from scanpath3d.model.networks.network import Dropout, Sizes, Trainable, dropout_generator
+from scanpath3d.model.networks.paper.network import PaperNetwork
+from scanpath3d.model.networks.paper.spec import PaperSpec
+from scanpath3d.model.networks.tppgaze.network import Mixture, TppGaze
+from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec
 from scanpath3d.model.networks.tppgaze_released import TransformerHistory, load_released
-from scanpath3d.model.specs import NAMED, LookaheadSpec, PaperSpec, TppGazeSpec
+from scanpath3d.model.specs import NAMED
 from scanpath3d.model.training.gradients import backward
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.hardware import Hardware
@@ -187,7 +190,7 @@ def test_pieces_on_several_cores_give_the_gradient_of_the_whole_batch(name):
 
 
 def test_each_piece_and_step_draws_its_own_dropout_and_a_step_repeats():
-    class Probe(Network):
+    class Probe(Trainable):
         piece = 1
 
         def __init__(self):

@@ -1,14 +1,14 @@
-"""TPP-Gaze (D'Amelio et al., WACV 2025): mixtures over the next fixation's duration and position."""
+"""A point process: mixtures over the next fixation's duration and position."""
 
 import math
 from collections.abc import Iterable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanpath3d.model.networks.network import Batch, Network, Sizes
-from scanpath3d.model.specs import TppGazeSpec
+from scanpath3d.model.networks.network import Batch, Network
+from scanpath3d.model.networks.spec import Sizes
+from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec
 
 WIDTH = 256
 _DURATION_COMPONENTS, _POSITION_COMPONENTS = 4, 16
@@ -76,8 +76,8 @@ class TppGaze(Network):
     deviation: Tensor
 
     def __init__(self, spec: TppGazeSpec, sizes: Sizes) -> None:
-        super().__init__()
-        self.spec, self.lags, self.future = spec, np.arange(sizes.observed)[::-1], sizes.future
+        super().__init__(sizes)
+        self.spec = spec
         dimensions = 3 if spec.space == "3d" else 2
         self.image = Readout(sizes.features)
         self.history: nn.Module = GruHistory(1 + dimensions, WIDTH, batch_first=True)
@@ -100,7 +100,9 @@ class TppGaze(Network):
 
     def states(self, batch: Batch, truth: Tensor) -> Tensor:
         """`[batch, future, 512]`, teacher-forced: each step's state has seen the fixations before it, and no more."""
-        history = self.history(self.events(torch.cat([batch["fixations"], truth[:, :-1]], dim=1)))[:, -self.future :]
+        history = self.history(self.events(torch.cat([batch["fixations"], truth[:, :-1]], dim=1)))[
+            :, -self.sizes.future :
+        ]
         return torch.cat([history, self.image(batch["patches"])[:, None].expand_as(history)], dim=-1)
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
@@ -112,12 +114,12 @@ class TppGaze(Network):
 
     def forward(self, batch: Batch) -> Batch:
         events, image = self.events(batch["fixations"]), self.image(batch["patches"])
-        for step in range(self.future):
+        for step in range(self.sizes.future):
             state = torch.cat([self.history(events)[:, -1], image], dim=-1)
             uniform, normal = batch["uniform"][:, step], batch["normal"][:, step, : events.shape[2]]
             duration = self.duration.draw(state, uniform[:, :1], normal[:, :1])
             position = self.position.draw(state, uniform[:, 1:], normal[:, 1:], self.spec.temperature)
             events = torch.cat([events, torch.cat([duration, position], dim=-1)[:, None]], dim=1)
-        raw = events[:, -self.future :] * self.deviation + self.mean
+        raw = events[:, -self.sizes.future :] * self.deviation + self.mean
         positions = raw[..., 1:].clamp(0, 1) if self.spec.space == "2d" else raw[..., 1:]
         return {"path": torch.cat([positions, raw[..., :1].exp()], dim=-1)}

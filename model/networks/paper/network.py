@@ -1,14 +1,14 @@
-"""The network of "Forecasting 3D Scanpaths in Egocentric Video", section 3.3, with its ablations as options."""
+"""A transformer encoder over poses and frames, and a decoder over the observed fixations and learned queries."""
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, mse_loss
 
-from scanpath3d.model.networks.network import Batch, Dropout, Network, Sizes, sinusoid
-from scanpath3d.model.specs import PaperSpec
+from scanpath3d.model.networks.network import Batch, Dropout, Network, sinusoid
+from scanpath3d.model.networks.paper.spec import PaperSpec
+from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.pipeline.features.layers import attend
 
 
@@ -51,15 +51,21 @@ class PaperNetwork(Network):
     mask: Tensor | None
 
     def __init__(self, spec: PaperSpec, sizes: Sizes) -> None:
-        super().__init__()
-        self.spec, self.lags = spec, np.arange(sizes.observed)[::-1]
-        self.context = sizes.observed if spec.context is None else min(spec.context, sizes.observed)
-        width, values = spec.width, 4 if spec.space == "3d" else 3
+        super().__init__(sizes)
+        self.spec = spec
+        self.context = spec.context_length(sizes.observed)
+        width = spec.width
+        values = 4 if spec.space == "3d" else 3  # of a fixation
 
-        sources = {"poses": 7} if spec.pose else {}
-        sources |= {"globals": sizes.features} if spec.vision == "video" else {}
-        sources |= {"patches": sizes.features} if spec.vision != "none" else {}
-        self.inputs, self.piece = ("fixations", *sources), 8 if "patches" in sources else None
+        sources = {}  # the encoder's inputs, with their widths
+        if spec.pose:
+            sources["poses"] = 7
+        if spec.vision == "video":
+            sources["globals"] = sizes.features
+        if spec.vision != "none":
+            sources["patches"] = sizes.features
+            self.piece = 8
+        self.inputs = ("fixations", *sources)
         self.embed = nn.ModuleDict({name: nn.Linear(size, width) for name, size in sources.items()})
         self.encoder = _layers(spec, cross_attention=False) if sources else nn.ModuleList()
         self.encoder_norm = nn.LayerNorm(width) if sources else nn.Identity()
