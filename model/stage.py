@@ -58,7 +58,7 @@ class TrainingSummary(Summary):
     train_windows: int
     best_epoch: int
     val_euc: float | None = None  # the best epoch's error: in metres, or image lengths in 2D
-    val_deg: float | None = None  # or in degrees, for a model that forecasts directions
+    val_angle_deg: float | None = None  # or in degrees, for a model that forecasts directions
 
 
 def train_model(plan: TrainingPlan, name: str, seed: int, run: str, scratch: Store) -> TrainingSummary:

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -28,8 +29,13 @@ class _Positional(nn.Module):
         return tuple(outputs.values())
 
 
-def write_onnx(network: nn.Module, example: Batch, metadata: Metadata, file: Path) -> None:
-    """Of a network that maps named tensors to named tensors. The graph takes the shapes of `example`."""
+def write_onnx(
+    network: nn.Module, example: Batch, metadata: Metadata, file: Path, dynamic_shapes: Sequence[object] = ()
+) -> None:
+    """Of a network that maps named tensors to named tensors.
+
+    The graph takes the shapes of `example`, unless `dynamic_shapes` has an entry for each input, as `torch.export` has.
+    """
     for logger in ("torch.onnx", "onnxscript"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter's own deprecations
@@ -38,6 +44,7 @@ def write_onnx(network: nn.Module, example: Batch, metadata: Metadata, file: Pat
             (list(example.values()),),
             input_names=list(example),
             output_names=list(network(example)),
+            dynamic_shapes=(list(dynamic_shapes),) if dynamic_shapes else None,
             verbose=False,
         )
     assert program

@@ -29,11 +29,12 @@ def _fault_of_outputs(network: Network) -> str | None:
     shapes = {name: list(values.shape) for name, values in outputs.items()}
     future = network.sizes.future
     expected = {"path": [_WINDOWS, future, 4]}
-    if len(outputs) > 1:
+    if "radii" in outputs:
+        expected["radii"] = [_WINDOWS, future, 3]
+    if outputs.keys() & {"alternatives", "probabilities"}:
         count = outputs["probabilities"].shape[-1] if "probabilities" in outputs else 1
         expected["alternatives"] = [_WINDOWS, count, future, 4]
         expected["probabilities"] = [_WINDOWS, count]
-        expected["radii"] = [_WINDOWS, future, 3]
     if shapes != expected:
         return f"returns the shapes {shapes} for {_WINDOWS} windows, and must return {expected}"
     return None

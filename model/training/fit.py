@@ -23,7 +23,7 @@ from scanpath3d.pipeline.streams import ahead
 class TrainingData(Protocol):
     @property
     def error_name(self) -> str:
-        """`val_euc` or `val_deg`."""
+        """`val_euc` or `val_angle_deg`."""
 
     def __len__(self) -> int:
         """How many examples an epoch has."""

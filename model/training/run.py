@@ -29,7 +29,7 @@ class TrainingRun:
 class Trained:
     parameters: int
     examples: int  # in an epoch
-    curve: pd.DataFrame  # a row per epoch: epoch, train_loss, and last the validation error, val_euc or val_deg
+    curve: pd.DataFrame  # a row per epoch: epoch, train_loss, and last val_euc or val_angle_deg
 
 
 def train_run(plan: TrainingPlan, scratch: Store, name: str, seed: int, run_id: str) -> TrainingSummary:

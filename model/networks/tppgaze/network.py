@@ -100,10 +100,10 @@ class TppGaze(Network):
 
     def states(self, batch: Batch, truth: Tensor) -> Tensor:
         """`[batch, future, 512]`, teacher-forced: each step's state has seen the fixations before it, and no more."""
-        history = self.history(self.events(torch.cat([batch["fixations"], truth[:, :-1]], dim=1)))[
-            :, -self.sizes.future :
-        ]
-        return torch.cat([history, self.image(batch["patches"])[:, None].expand_as(history)], dim=-1)
+        events = self.events(torch.cat([batch["fixations"], truth[:, :-1]], dim=1))
+        history = self.history(events)[:, -self.sizes.future :]
+        image = self.image(batch["patches"])
+        return torch.cat([history, image[:, None].expand_as(history)], dim=-1)
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         states, events = self.states(batch, truth), self.events(truth)
