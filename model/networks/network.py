@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from scanpath3d.model.networks.spec import Sizes as Sizes
+from scanpath3d.model.networks.spec import Spec
 from scanpath3d.pipeline.features.cache import PATCHES
+from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.fixations.detect import Rule
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.windows.tracks import Windows
@@ -23,9 +25,17 @@ class Trainable(nn.Module):
     betas = (0.9, 0.999)  # of AdamW
     piece: int | None = None  # on a CPU, each core takes this many examples at a time; half, if cores would idle
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
+    validates_first_weights = False  # whether they compete for best too, as epoch 0
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def optimizers(self, spec: Spec, hardware: Hardware) -> list[torch.optim.Optimizer]:
+        """Each with its full learning rate, of which `rate` gives the share to use."""
+        adamw = torch.optim.AdamW(
+            self.parameters(), spec.learning_rate, self.betas, weight_decay=spec.weight_decay, fused=True
+        )
+        return [adamw]
 
     def batch_size(self, stated: int, examples: int) -> int:
         return stated

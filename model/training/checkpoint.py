@@ -21,25 +21,31 @@ class Progress:
     curve: list[dict[str, float]] = field(default_factory=list)  # a row per finished epoch
     best: dict[str, Tensor] = field(default_factory=dict)  # the state after the best of them
 
+    @property
+    def epochs_done(self) -> int:
+        return int(self.curve[-1]["epoch"]) if self.curve else 0
+
 
 class Checkpoint:
-    def __init__(self, file: Path, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def __init__(self, file: Path, network: torch.nn.Module, optimizers: list[torch.optim.Optimizer]) -> None:
         self._file = file
         self._network = network
-        self._optimizer = optimizer
+        self._optimizers = optimizers
         self._saved_at = time.monotonic()
 
     def resume(self, device: torch.device) -> Progress:
-        """Restore the network and the optimizer. With no checkpoint, or a damaged one, training starts anew."""
+        """Restore the network and the optimizers. With no checkpoint, or a damaged one, training starts anew."""
         try:
             with zipfile.ZipFile(self._file) as archive:
                 if archive.testzip():  # torch writes checksums, but does not verify them
                     return Progress()
             saved = torch.load(self._file, map_location=device)
-        except (OSError, RuntimeError, EOFError, zipfile.BadZipFile, pickle.UnpicklingError):
+            optimizer_states = saved["optimizers"]
+        except (OSError, KeyError, RuntimeError, EOFError, zipfile.BadZipFile, pickle.UnpicklingError):
             return Progress()
         self._network.load_state_dict(saved["network"])
-        self._optimizer.load_state_dict(saved["optimizer"])
+        for optimizer, state in zip(self._optimizers, optimizer_states, strict=True):
+            optimizer.load_state_dict(state)
         return Progress(**saved["progress"])
 
     @property
@@ -49,7 +55,7 @@ class Checkpoint:
     def save(self, progress: Progress) -> None:
         state = {
             "network": self._network.state_dict(),
-            "optimizer": self._optimizer.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
             "progress": vars(progress),
         }
         with replacing(self._file) as scratch:

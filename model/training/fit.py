@@ -41,13 +41,11 @@ class _Training:
         self.data = data
         self.run = run
         self.batch_size = network.batch_size(spec.batch, len(data))
-        self.learning_rate = spec.learning_rate * (self.batch_size / spec.batch) ** 0.5
+        self.rate_scale = (self.batch_size / spec.batch) ** 0.5  # smaller batches take smaller steps
         self.epoch_steps = math.ceil(len(data) / self.batch_size)
         self.total_steps = self.epoch_steps * spec.epochs
-        self.optimizer = torch.optim.AdamW(
-            network.parameters(), spec.learning_rate, network.betas, weight_decay=spec.weight_decay, fused=True
-        )
-        self.checkpoint = Checkpoint(run.checkpoint, network, self.optimizer)
+        self.optimizers = network.optimizers(spec, run.hardware)
+        self.checkpoint = Checkpoint(run.checkpoint, network, self.optimizers)
         self.progress = self.checkpoint.resume(run.hardware.device)
 
     def _batches(self, epoch: int) -> Iterator[tuple[Batch, Tensor]]:
@@ -59,12 +57,15 @@ class _Training:
 
     def _step(self, batch: Batch, truth: Tensor) -> Tensor:
         network, step = self.network, self.progress.step
-        self.optimizer.param_groups[0]["lr"] = self.learning_rate * network.rate(step / self.total_steps)
         loss = backward(network, batch, truth, self.run.hardware, [self.run.seed, step])
         if network.max_gradient_norm:
             torch.nn.utils.clip_grad_norm_(network.parameters(), network.max_gradient_norm)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        share = network.rate(step / self.total_steps)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.defaults["lr"] * self.rate_scale * share
+            optimizer.step()
+            optimizer.zero_grad()
         return loss
 
     def steps(self, epoch: int) -> Iterator[None]:
@@ -81,16 +82,17 @@ class _Training:
             yield
         progress.loss_sum = loss_sum.item()
 
-    def validate(self, epoch: int) -> dict[str, float]:
-        """End an epoch, and return its row of the curve."""
+    def validate(self, epochs_done: int) -> dict[str, float]:
+        """Add a row to the curve, and return it."""
         progress, error_name = self.progress, self.data.error_name
         error = self.data.validation_error()
         if not math.isfinite(error):
             self.run.checkpoint.unlink(missing_ok=True)
-            raise UserError(f"training diverged in epoch {epoch + 1}. Lower learning_rate under [train.variants].")
+            raise UserError(f"training diverged in epoch {epochs_done}. Lower learning_rate under [train.variants].")
         if all(error < row[error_name] for row in progress.curve):
             progress.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-        row = {"epoch": epoch + 1, "train_loss": progress.loss_sum / self.epoch_steps, error_name: error}
+        train_loss = progress.loss_sum / self.epoch_steps if epochs_done else math.nan
+        row = {"epoch": epochs_done, "train_loss": train_loss, error_name: error}
         progress.curve.append(row)
         progress.loss_sum = 0.0
         return row
@@ -107,12 +109,14 @@ def fit(network: Trainable, spec: Spec, data: TrainingData, run: TrainingRun) ->
     label = f"{run.name}, seed {run.seed}"
     with (
         log.progress(label, training.total_steps, "steps", progress.step) as advance,
-        tensorboard(run.tensorboard, len(progress.curve) + 1) as plot,
+        tensorboard(run.tensorboard, progress.epochs_done + 1) as plot,
     ):
-        for epoch in range(len(progress.curve), spec.epochs):
+        if network.validates_first_weights and not progress.curve:
+            plot(training.validate(0))
+        for epoch in range(progress.epochs_done, spec.epochs):
             for _ in training.steps(epoch):
                 advance(1)
-            row = training.validate(epoch)
+            row = training.validate(epoch + 1)
             log_epoch(label, row, spec.epochs)
             plot(row)
     network.load_state_dict(progress.best)
