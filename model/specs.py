@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from scanpath3d.model.networks.class_spec import OwnSpec, names_a_file
+from scanpath3d.model.networks.horizon.spec import HORIZON_MODELS
 from scanpath3d.model.networks.lookahead.spec import LOOKAHEAD_MODELS
 from scanpath3d.model.networks.paper.spec import PAPER_MODELS
 from scanpath3d.model.networks.paper.spec import PaperSpec as PaperSpec
@@ -20,6 +21,7 @@ NAMED: dict[str, Spec] = {
     **PAPER_MODELS,
     **TPPGAZE_MODELS,
     **LOOKAHEAD_MODELS,
+    **HORIZON_MODELS,
 }
 
 

@@ -15,7 +15,7 @@ def forecasts_of(plan: Experiment, method: str) -> pd.DataFrame:
     for fold in plan.folds:
         fold.require_split(split)
         models = [load_horizon(job.outputs[0]) for job in fold.runs(method)]
-        layers_by_seed = {model.metadata.seed: model.network.numpy_layers() for model in models}
+        layers_by_seed = {model.metadata.seed: model.layers for model in models}
         for sequence in fold.in_split(split):
             samples = stored_samples(fold, sequence)
             for seed, layers in layers_by_seed.items() if len(samples.time_ns) else ():

@@ -27,7 +27,7 @@ def forecast_by_time(plan: Experiment, method: str, scratch: Store) -> "Predicti
 def by_time_jobs(plan: Experiment, step: "Step[PredictionsSummary]") -> Iterator["Job[PredictionsSummary]"]:
     from scanpath3d.evaluation.predictions.stage import trained_inputs
 
-    for method in horizon_specs(plan.settings):
+    for method in horizon_specs(plan):
         points = plan.fingerprints(GAZE_POINTS.step)
         reported = [{name: points[name] for name in fold.in_split(plan.settings.report.split)} for fold in plan.folds]
         inputs = [reported, trained_inputs(plan, method)]

@@ -23,8 +23,9 @@ def score_by_time(plan: Experiment) -> pd.DataFrame:
 
     `moments` forecasts had a mean `error_deg`, and the share `coverage` of them was inside its cone.
     """
-    models, baselines = [], []
-    for method in horizon_specs(plan.settings):
+    models: list[pd.DataFrame] = []
+    baselines: list[pd.DataFrame] = []
+    for method in horizon_specs(plan):
         scored = pd.read_parquet(plan.store.predictions(method))
         models.append(_means(scored.assign(inside=scored["error_deg"] <= scored["radius_deg"]), method))
         if not baselines:  # every model and seed is scored at the same moments

@@ -7,7 +7,7 @@ import numpy as np
 
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.arrays import Values, norm, normalised, separation, softmax
-from scanpath3d.model.networks.horizon.network import COVERAGE, KNOTS_S, Knots
+from scanpath3d.model.networks.horizon.knots import COVERAGE, KNOTS_S, Knots
 from scanpath3d.model.networks.horizon.stream import Stream
 from scanpath3d.pipeline.geometry import Array
 

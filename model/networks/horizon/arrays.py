@@ -1,6 +1,6 @@
 """Arithmetic that is written once and runs on NumPy arrays and on torch tensors.
 
-Training and the ONNX export need torch. A live forecast is a few hundred tiny operations, which NumPy does in a third
+Training and the ONNX export need torch. A live forecast is a few hundred tiny operations, which NumPy does in half
 of torch's time. Functions that take `xp` get either module, and use only what the two spell alike.
 """
 
@@ -9,9 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from scipy.special import erf, expit
-from torch import Tensor, nn
 
 from scanpath3d.pipeline.geometry import Array
 
@@ -26,7 +23,7 @@ def constant(xp: Namespace, values: Array, like: Values) -> Values:
 
 def float32(values: Values) -> Values:
     """Undoes the bfloat16 of training."""
-    return values.float() if isinstance(values, Tensor) else values
+    return values if isinstance(values, np.ndarray) else values.float()
 
 
 def norm(vectors: Values) -> Values:
@@ -66,55 +63,6 @@ def separation(xp: Namespace, a: Values, b: Values) -> Values:
     return 2 * xp.atan(norm(a - b) / norm(a + b))[..., 0]
 
 
-class Shift(nn.Module):
-    """Adds a learned vector to each of a fixed number of tokens."""
-
-    def __init__(self, tokens: int, width: int) -> None:
-        super().__init__()
-        self.bias = nn.Parameter(0.3 * torch.randn(tokens, width))
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        return tokens + self.bias.to(tokens.dtype)
-
-
-def _chained(layers: list[Layer]) -> Layer:
-    def run(values: Array) -> Array:
-        for layer in layers:
-            values = layer(values)
-        return values
-
-    return run
-
-
-def _standardised(values: Array) -> Array:
-    centred = values - values.sum(-1, keepdims=True) / values.shape[-1]
-    return np.asarray(centred / np.sqrt((centred * centred).sum(-1, keepdims=True) / values.shape[-1] + 1e-5))
-
-
 def softmax(values: Array) -> Array:
     weights = np.exp(values - values.max(-1, keepdims=True))
     return np.asarray(weights / weights.sum(-1, keepdims=True))
-
-
-def numpy_layer(module: nn.Module) -> Layer:
-    """What a torch layer does outside training, as a NumPy function with its own copy of the weights."""
-    own = {name: value.detach().cpu().numpy().copy() for name, value in module.named_parameters(recurse=False)}
-    match module:
-        case nn.Sequential():
-            return _chained([numpy_layer(child) for child in module if not isinstance(child, nn.Dropout)])
-        case nn.Linear():
-            weight, bias = own["weight"].T, own["bias"]
-            return lambda x: (x.reshape(-1, x.shape[-1]) @ weight + bias).reshape(*x.shape[:-1], -1)
-        case nn.LayerNorm():
-            return lambda x: _standardised(x) * own["weight"] + own["bias"]
-        case Shift():
-            return lambda x: x + own["bias"]
-        case nn.GELU():
-            return lambda x: 0.5 * x * (1 + erf(x * 0.5**0.5))
-        case nn.ReLU():
-            return lambda x: np.maximum(x, 0)
-        case nn.Sigmoid():
-            return lambda x: expit(x)
-        case nn.Softmax():
-            return softmax
-    raise TypeError(f"{type(module).__name__} has no NumPy form")

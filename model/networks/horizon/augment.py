@@ -4,7 +4,7 @@ import numpy as np
 
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.arrays import from_angles, to_angles, wrapped
-from scanpath3d.model.networks.horizon.network import KNOTS_S
+from scanpath3d.model.networks.horizon.knots import KNOTS_S
 from scanpath3d.model.networks.horizon.stream import Stream, with_blinks_filled
 from scanpath3d.pipeline.geometry import Array
 
@@ -17,7 +17,8 @@ _GAZE, _HEAD = slice(0, stream.FORWARD.start), slice(stream.FORWARD.start, strea
 
 def thinned(time_s: Array, rate_hz: float, phase: float = 0.0) -> Array:
     """`[n]`: the first sample of each tick of a clock."""
-    return np.diff(np.floor((time_s - time_s[0]) * rate_hz + phase), prepend=-1) > 0
+    ticks = np.floor((time_s - time_s[0]) * rate_hz + phase)
+    return np.asarray(np.diff(ticks, prepend=-1) > 0)
 
 
 def _stretch_of(whole: Stream, random: np.random.Generator) -> Stream:
@@ -83,6 +84,11 @@ def examples_at(seen: Stream, real: Stream, samples: Array, span_s: Array | None
     return seen.history(samples, span_s), truth.astype(np.float32), known
 
 
+def joined(parts: list[Examples]) -> Examples:
+    histories, truths, known = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return histories, truths, known
+
+
 def draw_examples(streams: list[Stream], stretches: int, random: np.random.Generator) -> Examples:
     """`PER_STRETCH` examples from each of that many stretches, with every second of the streams as likely."""
     seconds = np.array([whole.time_s[-1] for whole in streams])
@@ -94,5 +100,4 @@ def draw_examples(streams: list[Stream], stretches: int, random: np.random.Gener
         just_started = random.random(PER_STRETCH) < 0.02
         span_s = np.where(just_started, random.exponential(0.5, PER_STRETCH), np.inf)
         parts.append(examples_at(seen, real, samples, span_s))
-    histories, truths, known = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return histories, truths, known
+    return joined(parts)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.adapt import Correction
 from scanpath3d.model.networks.horizon.arrays import from_angles, softmax
-from scanpath3d.model.networks.horizon.network import Knots, Mixture
+from scanpath3d.model.networks.horizon.knots import Knots, Mixture
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array
 
@@ -46,7 +46,8 @@ def spheres_of(targets: Targets) -> tuple[Array, Array]:
     spheres = np.empty((len(targets), 4))
     for sphere, (name, target) in zip(spheres, targets.items(), strict=True):
         try:
-            (sphere[0], sphere[1], sphere[2]), sphere[3] = target
+            centre, sphere[3] = target
+            sphere[:3] = np.reshape(centre, 3)
         except (TypeError, ValueError):
             sphere[:] = np.nan
         if not (sphere[3] > 0 and np.isfinite(sphere.sum())):

@@ -5,15 +5,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from scanpath3d.model.inference.onnx_file import write_onnx
+from scanpath3d.model.inference.export import write_onnx
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.adapt import Correction
 from scanpath3d.model.networks.horizon.arrays import constant, norm
 from scanpath3d.model.networks.horizon.forecast import rays_at
 from scanpath3d.model.networks.horizon.network import HorizonNetwork
 from scanpath3d.model.networks.horizon.saved import load_horizon
-
-OUTPUTS = ["ahead_head", "ahead_direction", "ahead_point", "ahead_radius_deg"]
+from scanpath3d.model.networks.network import Batch
 
 
 def _history(time_s: Tensor, pose: Tensor, direction: Tensor, distance_m: Tensor, level: Tensor) -> Tensor:
@@ -46,20 +45,20 @@ class _Graph(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(
-        self, time_s: Tensor, pose: Tensor, direction: Tensor, distance_m: Tensor, up: Tensor, ahead_s: Tensor
-    ) -> tuple[Tensor, ...]:
-        level = stream.level_axes(torch, up)
-        history = _history(time_s, pose, direction, distance_m, level)
+    def forward(self, inputs: Batch) -> Batch:
+        level = stream.level_axes(torch, inputs["up"])
+        history = _history(inputs["time_s"], inputs["pose"], inputs["direction"], inputs["distance_m"], level)
         now, is_position = history[:, 0], torch.zeros(history.shape[-1])
         is_position[stream.POSITION] = 1
-        rays = rays_at(torch, self.network(history - now * is_position), now, Correction(1.0, 0.0), ahead_s, level)
-        return rays.head[0], rays.direction[0], rays.point[0], rays.radius_deg[0]
+        knots = self.network(history - now * is_position)
+        rays = rays_at(torch, knots, now, Correction(1.0, 0.0), inputs["ahead_s"], level)
+        return {f"ahead_{name}": values[0] for name, values in vars(rays).items()}
 
 
-def export_horizon(model: str | Path, out: str | Path | None = None) -> Path:
-    loaded = load_horizon(model)
-    file = Path(out or f"{loaded.metadata.name}.onnx")
+def export_horizon(folder: Path, file: Path) -> None:
+    model = load_horizon(folder)
+    network = HorizonNetwork(model.spec)
+    network.take_weights(model)
     example = {
         "time_s": torch.linspace(-1, 0, 5),
         "pose": torch.ones(5, 7),
@@ -70,5 +69,4 @@ def export_horizon(model: str | Path, out: str | Path | None = None) -> Path:
     }
     samples, times = {0: torch.export.Dim("samples")}, {0: torch.export.Dim("times")}
     shapes = (samples, samples, samples, samples, None, times)
-    write_onnx(_Graph(loaded.network).eval(), example, OUTPUTS, file, loaded.metadata.model_dump_json(), shapes)
-    return file
+    write_onnx(_Graph(network), example, model.metadata, file, shapes)

@@ -9,7 +9,7 @@ import numpy as np
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter, Correction, blended
 from scanpath3d.model.networks.horizon.arrays import Layer, Namespace, Values, constant, normalised
-from scanpath3d.model.networks.horizon.network import KNOTS_S, MAX_AHEAD_S, Knots, forecast_knots
+from scanpath3d.model.networks.horizon.knots import KNOTS_S, MAX_AHEAD_S, Knots, forecast_knots
 from scanpath3d.model.networks.horizon.stream import Samples, level_axes
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array

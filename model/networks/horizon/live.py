@@ -9,7 +9,7 @@ import numpy as np
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter
 from scanpath3d.model.networks.horizon.chances import Targets, candidates, chances_of, spheres_of
 from scanpath3d.model.networks.horizon.forecast import check_ahead, rays_at, time_weights
-from scanpath3d.model.networks.horizon.network import Knots, forecast_knots, mixture
+from scanpath3d.model.networks.horizon.knots import Knots, forecast_knots, mixture
 from scanpath3d.model.networks.horizon.saved import HorizonModel
 from scanpath3d.model.networks.horizon.stream import GrowingStream, has_gaze, level_axes
 from scanpath3d.pipeline.geometry import SECOND, Array, upright_axis
@@ -32,7 +32,7 @@ class LiveHorizon:
     """The part of `LiveForecaster` that answers by time. It takes samples that are checked, and in order."""
 
     def __init__(self, model: HorizonModel, up: Array | None) -> None:
-        self._layers, self._up = model.network.numpy_layers(), up
+        self._layers, self._up = model.layers, up
         self._adapter = Adapter()
         self._samples: GrowingStream | None = None  # from the first valid one on
         self._first_ns = self._latest_ns = 0

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.arrays import constant, norm, separation, to_angles, wrapped
-from scanpath3d.model.networks.horizon.network import COVERAGE, USUAL_TURN, HorizonNetwork, mixture
+from scanpath3d.model.networks.horizon.knots import COVERAGE, USUAL_TURN, mixture
+from scanpath3d.model.networks.horizon.network import HorizonNetwork
 
 
 def loss(network: HorizonNetwork, history: Tensor, truth: Tensor, known: Tensor) -> Tensor:

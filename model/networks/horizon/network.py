@@ -1,112 +1,35 @@
-"""The network: a residual MLP over recent motion, which attends to where gaze has been in the last 20 seconds."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass
+"""The layers in torch, for training and export."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from scanpath3d.model.networks.horizon import stream
-from scanpath3d.model.networks.horizon.arrays import (
-    Layer,
-    Namespace,
-    Shift,
-    Values,
-    constant,
-    float32,
-    from_angles,
-    norm,
-    numpy_layer,
-    turned,
-)
+from scanpath3d.model.networks.horizon.arrays import Layer
 from scanpath3d.model.networks.horizon.describe import describe
+from scanpath3d.model.networks.horizon.knots import (
+    COMPONENTS,
+    KNOTS_S,
+    PLACE_WIDTH,
+    READS,
+    RETURNS,
+    Knots,
+    forecast_knots,
+)
+from scanpath3d.model.networks.horizon.saved import HorizonModel
+from scanpath3d.model.networks.horizon.spec import HorizonSpec
 from scanpath3d.model.networks.network import Dropout
 
-# The times ahead that it forecasts. Others are interpolated.
-KNOTS_S = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0])
-MAX_AHEAD_S = float(KNOTS_S[-1])
-USUAL_TURN = 0.3 * KNOTS_S[:, None] ** 0.7  # radians that gaze moves by each: the unit of outputs and of the loss
-COVERAGE = 0.9  # of the cone
 
-_PLACE_WIDTH = 32
-_READS = 4  # attention heads that tell the MLP about earlier places
-_RETURNS = 3  # attention heads that each pick a place to return to
-_COMPONENTS = 5
-_COMPONENT_UNITS = USUAL_TURN[:, None] * np.exp(np.linspace(-2.5, 0.5, _COMPONENTS))[:, None] * [1, 1, 2]
-_NARROWEST = np.array([0.004, 0.004, 0.015])
+class Shift(nn.Module):
+    """Adds a learned vector to each of a fixed number of tokens."""
 
+    def __init__(self, tokens: int, width: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(0.3 * torch.randn(tokens, width))
 
-@dataclass(frozen=True)
-class Knots:
-    """The forecast at each of `KNOTS_S`, in the level world, with positions measured from the head's now."""
-
-    direction: Values  # [batch, knots, 3] unit, from where the head will be
-    log_distance: Values  # [batch, knots, 1]
-    held_direction: Values  # the same two, if gaze stays on its point; or, without a distance, in its direction
-    held_log_distance: Values
-    position: Values  # [batch, knots, 3] of the head
-    log_radius: Values  # [batch, knots, 1] of the cone, radians
-    gaze: Values  # [batch, 1, 2] yaw and pitch now
-    state: Values  # [batch, width] what `mixture` reads
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """Laplace distributions over the change, from now, of gaze's yaw, pitch and log distance."""
-
-    logits: Values  # [batch, knots, components]
-    centres: Values  # [batch, knots, components, 3]
-    scales: Values  # [batch, knots, components, 3]
-
-
-def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) -> Knots:
-    batch, seen, now = history.shape[0], describe(xp, history), history[:, :1]
-    usual = constant(xp, USUAL_TURN, history)
-    places = layers["places"](seen.places)
-
-    def attend(queries: Values) -> Values:
-        return layers["softmax"](queries.reshape(batch, -1, _PLACE_WIDTH) @ places.mT * _PLACE_WIDTH**-0.5)
-
-    state = layers["motion"](seen.motion)
-    state = state + layers["block0"](state)
-    reads = attend(layers["ask"](state))
-    answers = xp.concat([reads @ places, reads @ seen.places[..., :2]], -1)
-    state = state + layers["answer"](answers.reshape(batch, -1))
-    for block in sorted(name for name in layers if name.startswith("block"))[1:]:
-        state = state + layers[block](state)
-    state = layers["norm"](state)
-
-    outputs = float32(layers["outputs"](state)).reshape(batch, len(KNOTS_S), -1)
-    step, log_step_size, move = outputs[..., 0:2], outputs[..., 2:3], outputs[..., 3:6]
-    further, log_radius = outputs[..., 6:7], outputs[..., 7:8]
-    return_logits, trend_weights = outputs[..., 8 : 8 + _RETURNS], outputs[..., 8 + _RETURNS :]
-
-    # Gaze turns by a free step, goes on with its own and the head's trends, and returns to earlier places.
-    turn = usual * (step * xp.exp(log_step_size.clip(-6.0, 3.0)) + 3 * (trend_weights @ seen.trends))
-    turn = turn + layers["sigmoid"](return_logits - 3) @ (attend(layers["returns"](state)) @ seen.to_places)
-
-    position = turned(xp, move * usual, seen.heading)
-    distance = stream.USUAL_DISTANCE_M * xp.exp(now[..., stream.LOG_DISTANCE])
-    held = now[..., stream.GAZE] * distance - position * now[..., stream.HAS_DISTANCE]
-    held_distance = norm(held)
-    return Knots(
-        direction=from_angles(xp, seen.gaze + turn),
-        log_distance=now[..., stream.LOG_DISTANCE] + 0.3 * further,
-        held_direction=held / held_distance,
-        held_log_distance=xp.log(held_distance / stream.USUAL_DISTANCE_M),
-        position=position,
-        log_radius=log_radius + xp.log(usual),
-        gaze=seen.gaze,
-        state=state,
-    )
-
-
-def mixture(xp: Namespace, layers: Mapping[str, Layer], state: Values) -> Mixture:
-    outputs = float32(layers["mixture"](state)).reshape(state.shape[0], len(KNOTS_S), _COMPONENTS, 7)
-    units = constant(xp, _COMPONENT_UNITS, outputs)
-    scales = 0.5 * units * xp.exp(outputs[..., 4:].clip(-6.0, 4.0)) + constant(xp, _NARROWEST, outputs)
-    return Mixture(outputs[..., 0], units * outputs[..., 1:4], scales)
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens + self.bias.to(tokens.dtype)
 
 
 def _quiet(inputs: int, outputs: int) -> nn.Linear:
@@ -119,45 +42,41 @@ def _quiet(inputs: int, outputs: int) -> nn.Linear:
 
 
 class HorizonNetwork(nn.Module):
-    """Holds the layers that `forecast_knots` and `mixture` run."""
+    """Holds the layers that `forecast_knots` and `mixture` run. `saved.py` has their NumPy forms."""
 
-    def __init__(self, width: int, blocks: int, dropout: float) -> None:
+    def __init__(self, spec: HorizonSpec) -> None:
         super().__init__()
+        width = spec.width
         seen = describe(np, np.ones((1, len(stream.LAGS_S), stream.COLUMNS + 1)))
         _, places, place_features = seen.places.shape
         layers = {
             "motion": nn.Linear(seen.motion.shape[1], width),
             "places": nn.Sequential(
-                nn.Linear(place_features, _PLACE_WIDTH),
-                Shift(places, _PLACE_WIDTH),
+                nn.Linear(place_features, PLACE_WIDTH),
+                Shift(places, PLACE_WIDTH),
                 nn.ReLU(),
-                nn.Linear(_PLACE_WIDTH, _PLACE_WIDTH),
+                nn.Linear(PLACE_WIDTH, PLACE_WIDTH),
             ),
-            "ask": nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _READS * _PLACE_WIDTH)),
-            "answer": nn.Linear(_READS * (_PLACE_WIDTH + 2), width),
+            "ask": nn.Sequential(nn.LayerNorm(width), nn.Linear(width, READS * PLACE_WIDTH)),
+            "answer": nn.Linear(READS * (PLACE_WIDTH + 2), width),
             "norm": nn.LayerNorm(width),
-            "returns": nn.Linear(width, _RETURNS * _PLACE_WIDTH),
-            "outputs": _quiet(width, len(KNOTS_S) * (8 + _RETURNS + seen.trends.shape[1])),
-            "mixture": _quiet(width, len(KNOTS_S) * _COMPONENTS * 7),
+            "returns": nn.Linear(width, RETURNS * PLACE_WIDTH),
+            "outputs": _quiet(width, len(KNOTS_S) * (8 + RETURNS + seen.trends.shape[1])),
+            "mixture": _quiet(width, len(KNOTS_S) * COMPONENTS * 7),
             "softmax": nn.Softmax(-1),
             "sigmoid": nn.Sigmoid(),
         }
-        for block in range(blocks):
+        for block in range(spec.blocks):
             layers[f"block{block}"] = nn.Sequential(
-                nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), Dropout(dropout), nn.Linear(width, width)
+                nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), Dropout(spec.dropout), nn.Linear(width, width)
             )
         self.layers = nn.ModuleDict(layers)
 
     def torch_layers(self) -> dict[str, Layer]:
         return dict(self.layers.items())
 
-    def numpy_layers(self) -> dict[str, Layer]:
-        return {name: numpy_layer(layer) for name, layer in self.layers.items()}
-
-    def hidden_matrices(self) -> list[nn.Parameter]:
-        """The weights of the MLP's body, which `Muon` trains."""
-        body = [layer for name, layer in self.layers.items() if name.startswith(("motion", "block"))]
-        return [weight for layer in body for weight in layer.parameters() if weight.ndim == 2]
+    def take_weights(self, model: HorizonModel) -> None:
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in model.weights.items()})
 
     def forward(self, history: Tensor) -> Knots:
         return forecast_knots(torch, self.torch_layers(), history)

@@ -1,79 +1,69 @@
-"""A `horizon` model's folder: half-precision weights, with the metadata inside them and beside them."""
+"""A saved `horizon` model, ready to forecast. It runs in NumPy, so that using it loads no torch."""
 
-import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from pydantic import BaseModel, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+import numpy as np
+from scipy.special import erf, expit
 
-from scanpath3d.model.networks.horizon.network import HorizonNetwork
-from scanpath3d.model.networks.horizon.spec import HORIZON, HorizonSpec, model_folder
-from scanpath3d.pipeline.engine.store import FORMAT_VERSION
+from scanpath3d.model.networks.horizon.arrays import Layer, softmax
+from scanpath3d.model.networks.horizon.spec import HorizonSpec
+from scanpath3d.model.weights import Metadata, read_weights
 from scanpath3d.pipeline.errors import UserError
-
-WEIGHTS = "weights.safetensors"
-
-
-class HorizonMetadata(BaseModel):
-    format_version: int = FORMAT_VERSION
-    name: str
-    seed: int
-    spec: HorizonSpec
+from scanpath3d.pipeline.geometry import Array
 
 
 @dataclass(frozen=True)
 class HorizonModel:
-    metadata: HorizonMetadata
-    network: HorizonNetwork
+    metadata: Metadata
+    spec: HorizonSpec
+    weights: dict[str, Array]  # `HorizonNetwork`'s state, in float32
+    layers: dict[str, Layer]
 
 
-def new_model(metadata: HorizonMetadata) -> HorizonModel:
-    spec = metadata.spec
-    return HorizonModel(metadata, HorizonNetwork(spec.width, spec.blocks, spec.dropout))
+def _chained(*layers: Layer) -> Layer:
+    def run(values: Array) -> Array:
+        for layer in layers:
+            values = layer(values)
+        return values
+
+    return run
 
 
-def save_horizon(model: HorizonModel, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    metadata = model.metadata.model_dump_json(indent=1)
-    weights = {name: tensor.cpu().half() for name, tensor in model.network.state_dict().items()}
-    (folder / WEIGHTS).write_bytes(save(weights, {"card": metadata}))
-    (folder / "model.json").write_text(metadata + "\n")
+def _standardised(values: Array) -> Array:
+    centred = values - values.sum(-1, keepdims=True) / values.shape[-1]
+    return np.asarray(centred / np.sqrt((centred * centred).sum(-1, keepdims=True) / values.shape[-1] + 1e-5))
 
 
-def _weights_file(model: str | Path) -> Path:
-    path = model_folder(model)
-    return path if path.is_file() else path / WEIGHTS
+def _gelu(values: Array) -> Array:
+    return np.asarray(0.5 * values * (1 + erf(values * 0.5**0.5)))
 
 
-def _stored_metadata(file: Path) -> str:
-    with safe_open(file, "pt") as stored:
-        return str((stored.metadata() or {}).get("card", ""))
+def _numpy_layers(weights: Mapping[str, Array], blocks: int) -> dict[str, Layer]:
+    """What each of `HorizonNetwork`'s layers does outside training."""
 
+    def linear(name: str) -> Layer:
+        weight, bias = weights[f"layers.{name}.weight"].T, weights[f"layers.{name}.bias"]
+        return lambda x: (x.reshape(-1, x.shape[-1]) @ weight + bias).reshape(*x.shape[:-1], -1)
 
-def is_horizon_model(model: str | Path) -> bool:
-    """False too for a model that is missing or damaged, which the other models' loader explains."""
-    try:
-        return bool(json.loads(_stored_metadata(_weights_file(model)))["spec"]["network"] == HORIZON)
-    except (OSError, SafetensorError, ValueError, KeyError):
-        return False
+    def layer_norm(name: str) -> Layer:
+        weight, bias = weights[f"layers.{name}.weight"], weights[f"layers.{name}.bias"]
+        return lambda x: _standardised(x) * weight + bias
+
+    shift = weights["layers.places.1.bias"]
+    layers = {name: linear(name) for name in ("motion", "answer", "returns", "outputs", "mixture")}
+    layers["places"] = _chained(linear("places.0"), lambda x: np.maximum(x + shift, 0), linear("places.3"))
+    layers["ask"] = _chained(layer_norm("ask.0"), linear("ask.1"))
+    for name in (f"block{number}" for number in range(blocks)):
+        layers[name] = _chained(layer_norm(f"{name}.0"), linear(f"{name}.1"), _gelu, linear(f"{name}.4"))
+    return layers | {"norm": layer_norm("norm"), "softmax": softmax, "sigmoid": expit}
 
 
 def load_horizon(model: str | Path) -> HorizonModel:
     """From a model folder, its weights file, or the name `pretrained`."""
-    file = _weights_file(model)
-    if not is_horizon_model(model):
-        raise UserError(f'{model} holds no intact `horizon` model. Give the folder of one, or "pretrained".')
-    try:
-        metadata = HorizonMetadata.model_validate_json(_stored_metadata(file))
-        if metadata.format_version > FORMAT_VERSION:
-            raise UserError(f"{file}: format {metadata.format_version} is newer than this release. Upgrade scanpath3d.")
-        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random numbers alone
-            loaded = new_model(metadata)
-        loaded.network.load_state_dict(load_file(file))
-    except (ValidationError, RuntimeError):
-        raise UserError(f"{file} is damaged, or not from this release of scanpath3d. Copy or train it again.") from None
-    loaded.network.eval()
-    return loaded
+    metadata, stored = read_weights(model, Metadata)
+    if not isinstance(metadata.spec, HorizonSpec):
+        raise UserError(f'{model} forecasts fixations, not by time. Use a horizon model, such as "pretrained".')
+    weights = {name: array.astype(np.float32) for name, array in stored.items()}
+    return HorizonModel(metadata, metadata.spec, weights, _numpy_layers(weights, metadata.spec.blocks))

@@ -1,21 +1,24 @@
-"""The options of `horizon`, and which of the settings' models are of its kind. This imports no numerical library."""
+"""The options of `horizon`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.section import Section, describe
-from scanpath3d.pipeline.settings import Settings
+from scanpath3d.model.networks.spec import Spec
+from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
+from scanpath3d.pipeline.plan import Plan
 
-HORIZON = "horizon"
-PRETRAINED = "pretrained"  # the name of the shipped model, wherever a model folder is asked for
-PRETRAINED_FOLDER = Path(__file__).parent / PRETRAINED
+if TYPE_CHECKING:
+    from scanpath3d.model.stage import TrainingPlan
+    from scanpath3d.model.training.run import Trained, TrainingRun
+
+_VERSION = 1  # raise it when the same data and options would train another model
 
 
-class HorizonSpec(Section):
+class HorizonSpec(Spec):
     network: Literal["horizon"] = "horizon"
+    vision: Literal["none"] = "none"
     width: PositiveInt = 256
     blocks: PositiveInt = 4
     dropout: float = Field(default=0.1, ge=0, lt=1)
@@ -24,30 +27,28 @@ class HorizonSpec(Section):
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.2
 
+    def inputs(self, observed: int) -> str:
+        return "20 s of gaze and head samples, gravity"
 
-def model_folder(model: str | Path) -> Path:
-    """The shipped model's for `pretrained`, unless a model of that name is really there."""
-    path = Path(model)
-    is_own = path.is_file() or (path / "weights.safetensors").exists()
-    return PRETRAINED_FOLDER if path.name == PRETRAINED and not is_own else path
+    def data_inputs(self, plan: Plan) -> list[object]:
+        """It learns from samples, so no fixation or window setting bears on it."""
+        points = plan.fingerprints(GAZE_POINTS.step)
+        return [_VERSION, {name: [split, points[name]] for name, split in plan.splits.items() if split != "test"}]
 
+    def train(self, run: "TrainingRun") -> "Trained":
+        from scanpath3d.model.networks.horizon.train import streams_of, train_on_streams
 
-def is_horizon(name: str, settings: Settings) -> bool:
-    """Whether a name in `[train]` is `horizon` or a variant of it."""
-    return bool(settings.train.variants.get(name, {}).get("base", name) == HORIZON)
+        return train_on_streams(self, run, streams_of(run.plan, "train"), streams_of(run.plan, "val"))
 
+    def export(self, folder: Path, file: Path, network_file: str | Path | None) -> None:
+        from scanpath3d.model.networks.horizon.export import export_horizon
 
-def _spec(name: str, settings: Settings) -> HorizonSpec:
-    changes = {key: value for key, value in settings.train.variants.get(name, {}).items() if key != "base"}
-    epochs = {"epochs": settings.train.epochs} if settings.train.epochs else {}
-    try:
-        return HorizonSpec.model_validate(epochs | changes)
-    except ValidationError as error:
-        raise UserError(f"train.variants.{name}: {describe(error)}. docs/horizon.md lists the options.") from None
+        export_horizon(folder, file)
 
 
-def horizon_specs(settings: Settings) -> dict[str, HorizonSpec]:
-    """The models of `train.models` that forecast by time. Variants that are not chosen are checked too."""
-    chosen = settings.train.models or []
-    specs = {name: _spec(name, settings) for name in [*chosen, *settings.train.variants] if is_horizon(name, settings)}
-    return {name: spec for name, spec in specs.items() if name in chosen}
+HORIZON_MODELS = {"horizon": HorizonSpec()}
+
+
+def horizon_specs(plan: "TrainingPlan") -> dict[str, HorizonSpec]:
+    """The trained models that forecast by time."""
+    return {name: spec for name, spec in plan.all_specs.items() if isinstance(spec, HorizonSpec)}
