@@ -7,12 +7,14 @@ import zarr
 from zarr.codecs import BloscCodec
 
 from scanpath3d.pipeline.camera import IMAGE_PX
+from scanpath3d.pipeline.engine.log import progress
+from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.frames.stage import FramesSummary
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.parquet import read_parquet
-from scanpath3d.pipeline.recordings.download.fetch import fetch_video
-from scanpath3d.pipeline.recordings.download.small_disk import drop_video
-from scanpath3d.pipeline.recordings.formats.video import Video
+from scanpath3d.pipeline.recordings.download.frame_times import stored_frame_times
+from scanpath3d.pipeline.recordings.download.videos import reading_frames
+from scanpath3d.pipeline.recordings.formats.video import small_upright
 from scanpath3d.pipeline.recordings.sources.source import Entry
 from scanpath3d.pipeline.settings import Settings
 from scanpath3d.pipeline.store import Store
@@ -20,6 +22,7 @@ from scanpath3d.pipeline.streams import chunks
 from scanpath3d.pipeline.windows.cut import frame_of
 
 CHUNK = 16
+_SHAPE = (IMAGE_PX, IMAGE_PX, 3)
 
 
 def open_frames(store: Store, name: str) -> Any:
@@ -39,61 +42,53 @@ def images_at(images: Any, rows: Array) -> Array:
 
 
 def _reusable(store: Store, name: str, video_identity: str) -> Any:
-    """The stored frames, if they are whole and from this video."""
+    """The stored frames, if they are intact and from this video."""
     receipt = store.intact("frames", name)
     return open_frames(store, name) if receipt and receipt.info["video"] == video_identity else None
 
 
-def _wanted(settings: Settings, name: str, video_times_ns: Array) -> Array:
-    last_ns = read_parquet(Store(settings.store).fixations(name), ["last_ns"])["last_ns"].to_numpy()
-    return frame_of(video_times_ns, last_ns, settings.windows.max_frame_age_s)
+def _create_frames(scratch: Store, name: str, video_times_ns: Array, kept: Array, wanted: Array) -> Any:
+    """`kept` `[rows]` and `wanted` `[fixations]` index the video's frames. Returns the array of images, still empty."""
+    group = zarr.open_group(scratch.frames(name), mode="w")
+    group.create_array("time_ns", data=video_times_ns[kept], config={"write_empty_chunks": True})
+    group.create_array("video_time_ns", data=video_times_ns)
+    group.create_array("fixation_frame", data=np.where(wanted >= 0, np.searchsorted(kept, wanted), -1))
+    codec = BloscCodec(cname="zstd", clevel=3, shuffle="shuffle", typesize=3)  # packs each colour on its own
+    return group.create_array(
+        "images", shape=(len(kept), *_SHAPE), chunks=(CHUNK, *_SHAPE), dtype="u1", compressors=codec
+    )
 
 
-def needs_video(settings: Settings, name: str, video_identity: str) -> bool:
-    """Do the sequence's fixations call for a frame that is not stored?"""
-    old = _reusable(Store(settings.store), name, video_identity)
-    if old is None:
-        return True
-    times = old["video_time_ns"][:]
-    wanted = _wanted(settings, name, times)
-    return not np.isin(times[wanted[wanted >= 0]], old["time_ns"][:]).all()
-
-
-def store_frames(settings: Settings, out: Store, entry: Entry, video_identity: str) -> FramesSummary:
-    name, old = entry.name, _reusable(Store(settings.store), entry.name, video_identity)
-    video = None
-    if needs_video(settings, name, video_identity):
-        assert entry.video
-        if entry.downloads:
-            fetch_video(settings, name)
-        video = Video(entry.video)
-        video.check_whole()
-    video_times = video.times_ns if video else old["video_time_ns"][:]
-    wanted = _wanted(settings, name, video_times)
+def store_frames(settings: Settings, scratch: Store, entry: Entry, video_identity: str) -> FramesSummary:
+    store = Store(settings.store)
+    video_times_ns = stored_frame_times(store, entry.name)
+    if video_times_ns is None:
+        raise UserError(f"{entry.video} has no RGB frames. Choose models that need no video, such as lookahead_gaze.")
+    last_ns = read_parquet(store.fixations(entry.name), ["last_ns"])["last_ns"].to_numpy()
+    wanted = frame_of(video_times_ns, last_ns, settings.windows.max_frame_age_s)
 
     # Frames of earlier thresholds stay, so that going back to one needs no video.
-    stored = np.searchsorted(video_times, old["time_ns"][:]) if old else np.empty(0, int)
+    old = _reusable(store, entry.name, video_identity)
+    stored = np.searchsorted(video_times_ns, old["time_ns"][:]) if old else np.empty(0, int)
     kept = np.union1d(stored, wanted[wanted >= 0])
-    group = zarr.open_group(out.frames(name), mode="w")
-    group.create_array("time_ns", data=video_times[kept], config={"write_empty_chunks": True})
-    group.create_array("video_time_ns", data=video_times)
-    group.create_array("fixation_frame", data=np.where(wanted >= 0, np.searchsorted(kept, wanted), -1))
-    shape = (IMAGE_PX, IMAGE_PX, 3)
-    codec = BloscCodec(cname="zstd", clevel=3, shuffle="shuffle", typesize=3)  # packs each colour on its own
-    images = group.create_array(
-        "images", shape=(len(kept), *shape), chunks=(CHUNK, *shape), dtype="u1", compressors=codec
-    )
-    for rows in chunks(len(kept), CHUNK):
-        block, known = np.empty((len(kept[rows]), *shape), np.uint8), np.isin(kept[rows], stored)
-        if known.any():
-            block[known] = images_at(old["images"], np.searchsorted(stored, kept[rows][known]))
-        for row in np.flatnonzero(~known):
-            assert video
-            block[row] = video.frame(kept[rows][row])
-        images[rows] = block
+    new = np.setdiff1d(kept, stored).tolist()
 
-    drop_video(settings, entry)
+    images = _create_frames(scratch, entry.name, video_times_ns, kept, wanted)
+    with (
+        reading_frames(settings, entry, new, small_upright) as new_frames,
+        progress(f"frames of {entry.name}", len(kept), "frames") as advance,
+    ):
+        for rows in chunks(len(kept), CHUNK):
+            block = np.empty((len(kept[rows]), *_SHAPE), np.uint8)
+            is_stored = np.isin(kept[rows], stored)
+            if is_stored.any():
+                block[is_stored] = images_at(old["images"], np.searchsorted(stored, kept[rows][is_stored]))
+            for row in np.flatnonzero(~is_stored):
+                block[row] = next(new_frames)
+            images[rows] = block
+            advance(len(block))
+
     without_frame = int((wanted < 0).sum())
     return FramesSummary(
-        frames=len(kept), decoded=len(kept) - len(stored), fixations_without_frame=without_frame, video=video_identity
+        frames=len(kept), decoded=len(new), fixations_without_frame=without_frame, video=video_identity
     )

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 from scanpath3d.pipeline.engine.files import digest, size_of
 from scanpath3d.pipeline.engine.jobs import Bytes, Job, Stage, Step, Summary
 from scanpath3d.pipeline.fixations.stage import FIXATIONS
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.download.links import VIDEO
+from scanpath3d.pipeline.recordings.download.steps import (
+    KEPT_VIDEOS,
+    is_video_kept,
+    linked_entries,
+    needs_whole_video,
+)
 from scanpath3d.pipeline.recordings.sources.source import Entry
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import Settings
@@ -17,6 +24,7 @@ from scanpath3d.pipeline.store import Store
 # sequences scale to 125,000 fixations in the 366 GB of all 184.
 VIDEO_BYTES_PER_FIXATION = 366e9 / 125_000
 FRAME_BYTES = 125_000  # measured on real frames, rounded up
+FETCHED_FRAME_BYTES = 354_000 * 1.08  # a real record, and the most that joining neighbours adds
 
 
 class FramesSummary(Summary):
@@ -62,15 +70,32 @@ def expected_fixations(plan: Plan, name: str) -> float:
     return video_bytes / VIDEO_BYTES_PER_FIXATION
 
 
+def _bytes_to_fetch(plan: Plan, name: str) -> int:
+    """For the frames of one sequence. A video that is to be kept counts in its own step."""
+    entry = plan.sequences[name]
+    if entry.downloads is None or plan.settings.download.keep_video or is_video_kept(plan.store, entry):
+        return 0
+    _, video_bytes = entry.download(VIDEO)
+    if needs_whole_video(plan, name):
+        return video_bytes
+    return min(int(FETCHED_FRAME_BYTES * expected_fixations(plan, name)), video_bytes)
+
+
 def _bytes_needed(plan: Plan, jobs: list[Job[FramesSummary]]) -> Bytes:
-    videos = sum(plan.sequences[job.name].download(VIDEO)[1] for job in jobs)
+    fetched = sorted((_bytes_to_fetch(plan, job.name) for job in jobs), reverse=True)
+    held_at_once = sum(fetched[: plan.settings.download.connections])
     growth = [FRAME_BYTES * expected_fixations(plan, job.name) - size_of(job.outputs[0]) for job in jobs]
-    return Bytes(videos, int(sum(max(size, 0) for size in growth)))
+    return Bytes(sum(fetched), held_at_once + int(sum(max(size, 0) for size in growth)))
+
+
+def _load(plan: Plan) -> Literal["network", "cpu"]:
+    return "network" if linked_entries(plan) and not plan.settings.download.keep_video else "cpu"
 
 
 FRAMES: Stage[FramesSummary] = Stage(
-    Step("frames", FramesSummary, _jobs, bulky=True, bytes_needed=_bytes_needed),
+    Step("frames", FramesSummary, _jobs, _load, bulky=True, bytes_needed=_bytes_needed),
     inputs=(RECORDINGS, FIXATIONS),
     settings=("windows.max_frame_age_s",),
+    preparation=lambda plan: [KEPT_VIDEOS] if linked_entries(plan) else [],
     why_skipped=why_no_frames,
 )

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.gaze_points.scene import SceneObject
+from scanpath3d.pipeline.gaze_points.scene import SceneObject, objects_to_cast_on
 from scanpath3d.pipeline.geometry import Array, box_crossing
 from scanpath3d.pipeline.recordings.sources.source import MODEL_FILE
 
@@ -47,10 +47,11 @@ def cast_on_twin(
     scene: list[SceneObject], models: Path, skip: Collection[str], time_ns: Array, origins: Array, directions: Array
 ) -> tuple[Array, Array]:
     """`[n]` distances and object names for world rays `[n, 3]`, each against the scene as it stood at its time."""
-    distances, names = np.full(len(origins), np.inf), np.full(len(origins), None)
-    for item in scene:
-        if item.name not in skip:
-            found = cast(load_mesh(models / item.name / MODEL_FILE), *item.rays_inside(time_ns, origins, directions))
-            names[found < distances] = item.name
-            distances = np.minimum(distances, found)
+    distances = np.full(len(origins), np.inf)
+    names = np.full(len(origins), None)
+    for item in objects_to_cast_on(scene, skip):
+        mesh = load_mesh(models / item.name / MODEL_FILE)
+        found = cast(mesh, *item.rays_inside(time_ns, origins, directions))
+        names[found < distances] = item.name
+        distances = np.minimum(distances, found)
     return distances, names

@@ -1,5 +1,6 @@
 """A digital twin's objects: their names, boxes and poses over time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from scanpath3d.pipeline.recordings.formats.columns import read_columns, stack
 _POSE = [*(f"t_wo_{axis}[m]" for axis in "xyz"), *(f"q_wo_{part}" for part in "xyzw")]
 _BOX = [f"p_local_obj_{axis}{end}[m]" for end in ("min", "max") for axis in "xyz"]
 _ROOM_DISTANCE_M = 0.3  # a point with no object nearer than this is on the room itself
+_WITHOUT_MODEL = {"DinoToy", "Flask"}  # Meta's release of ADT's object models lacks them
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,26 @@ def read_scene(folder: Path) -> list[SceneObject]:
     rows = read_columns(file, ["object_uid", "timestamp[ns]", *_POSE], text=["object_uid"])  # ids overflow float64
     boxes = read_columns(folder / "3d_bounding_box.csv", ["object_uid", *_BOX], text=["object_uid"])
     box_of = dict(zip(boxes["object_uid"], stack(boxes, _BOX).reshape(-1, 2, 3), strict=True))
-    times, poses, objects = rows["timestamp[ns]"], stack(rows, _POSE), []
+    times = rows["timestamp[ns]"]
+    poses = stack(rows, _POSE)
     if not (np.isfinite(times).all() and np.isfinite(poses).all()):
         raise UserError(f"{file} has an empty cell. Download the ground truth again.")
+    objects = []
     for uid, index in pd.Series(times).groupby(rows["object_uid"]).indices.items():
         if uid not in instances:
             raise UserError(f"{file} places the object {uid}, which instances.json lacks. Download both again.")
-        instance, index = instances[uid], index[np.argsort(times[index])]
+        instance = instances[uid]
+        index = index[np.argsort(times[index])]
         if instance.get("instance_type") != "human":
-            name, is_room = instance["instance_name"], instance.get("category") == "shelter"
+            name = instance["instance_name"]
+            is_room = instance.get("category") == "shelter"
             objects.append(SceneObject(name, is_room, times[index].astype(np.int64), poses[index], box_of.get(uid)))
     return objects
+
+
+def objects_to_cast_on(scene: list[SceneObject], skip: Collection[str]) -> list[SceneObject]:
+    skipped = _WITHOUT_MODEL.union(skip)
+    return [item for item in scene if item.name not in skipped]
 
 
 def name_objects(scene: list[SceneObject], time_ns: Array, points: Array) -> Array:
@@ -64,7 +75,8 @@ def name_objects(scene: list[SceneObject], time_ns: Array, points: Array) -> Arr
 
     Of several boxes that hold a point, the smallest wins.
     """
-    best, names = np.full(points.shape[:2], np.inf), np.full(points.shape[:2], None)
+    best = np.full(points.shape[:2], np.inf)
+    names = np.full(points.shape[:2], None)
     for item in scene:
         if item.box is None:
             continue

@@ -9,8 +9,8 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.sources.source import OBJECT_FILES
 from scanpath3d.pipeline.section import describe
 
-HEAD_BYTES = 2**20  # the start of a VRS, which holds its calibration
-GROUNDTRUTH, VIDEO = "main_groundtruth", "main_vrs"
+GROUNDTRUTH = "main_groundtruth"
+VIDEO = "main_vrs"
 GROUNDTRUTH_FILES = ["eyegaze.csv", "aria_trajectory.csv", "metadata.json", *OBJECT_FILES]  # those that are read
 
 

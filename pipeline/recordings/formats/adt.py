@@ -23,20 +23,22 @@ def read_json(file: Path) -> dict[str, Any]:
 
 def _check_ends(folder: Path, gaze: Gaze, trajectory: Trajectory) -> None:
     """A file cut at the end of a line parses well. But gaze covers the ground truth, and a distance needs a pose."""
-    mend = "it is cut short. Download it again, or use source.links, which verifies checksums."
+    fix = "it is cut short. Download it again, or use source.links, which verifies checksums."
     if gaze.time_ns[-1] < trajectory.time_ns[-1] - SECOND:
-        raise UserError(f"{folder / 'eyegaze.csv'} ends over a second before the poses do: {mend}")
+        raise UserError(f"{folder / 'eyegaze.csv'} ends over a second before the poses do: {fix}")
     if not trajectory.notes and (gaze.time_ns[gaze.distances > 0] > trajectory.time_ns[-1] + SECOND).any():
-        raise UserError(f"{folder / 'aria_trajectory.csv'} ends over a second before the gaze does: {mend}")
+        raise UserError(f"{folder / 'aria_trajectory.csv'} ends over a second before the gaze does: {fix}")
 
 
 def read(entry: Entry) -> Recording:
     is_old = (entry.path / "gt-metadata.json").exists()
     if is_old or "subtours" in (metadata := read_json(entry.path / "metadata.json")):
         raise UserError(f"{entry.path} is ADT 1.x, with a folder for each device. Download version 2.0.")
-    gaze, trajectory = read_gaze(entry.path / "eyegaze.csv"), read_trajectory(entry.path / "aria_trajectory.csv")
+    gaze = read_gaze(entry.path / "eyegaze.csv")
+    trajectory = read_trajectory(entry.path / "aria_trajectory.csv")
     if entry.downloads is None:  # a download has its checksum
         _check_ends(entry.path, gaze, trajectory)
     assert entry.calibration
-    video, notes = Video(entry.calibration), {"scene": str(metadata.get("scene"))}
+    video = Video(entry.calibration)
+    notes = {"scene": str(metadata.get("scene"))}
     return align(gaze, trajectory, video.rig(), video if entry.calibration == entry.video else None, notes)

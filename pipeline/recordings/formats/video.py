@@ -4,9 +4,9 @@ import io
 import os
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.rig import Rig, is_sideways, rig_from_calibration
 
 RGB_STREAM = "214-1"
+
+# Given an image as the camera stored it, not yet decoded, and whether it lies sideways: upright `[h, w, 3]` uint8.
+ToPixels = Callable[[Image.Image, bool], Array]
 
 
 @contextmanager
@@ -41,9 +44,15 @@ def quiet() -> Iterator[None]:
 
 def resize(image: Image.Image, side: int = IMAGE_PX) -> Array:
     """`[side, side, 3]` uint8: the whole image, with no crop."""
-    return np.asarray(
-        (image if image.mode == "RGB" else image.convert("RGB")).resize((side, side), Image.Resampling.BICUBIC)
-    )
+    rgb = image if image.mode == "RGB" else image.convert("RGB")
+    return np.asarray(rgb.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def small_upright(image: Image.Image, sideways: bool, side: int = IMAGE_PX) -> Array:
+    """The `ToPixels` of the store's frames."""
+    image.draft("RGB", (side, side))  # decode a JPEG at the smallest scale that is still large enough
+    pixels = resize(image, side)
+    return np.rot90(pixels, -1) if sideways else pixels
 
 
 class Video:
@@ -55,7 +64,8 @@ class Video:
 
         if not file.is_file():
             raise UserError(f"{file} is missing. It holds the calibration too: download it (ADT's group 0).")
-        self.file, self._stream = file, StreamId(RGB_STREAM)
+        self.file = file
+        self._stream = StreamId(RGB_STREAM)
         try:
             with quiet():
                 self._provider = create_vrs_data_provider(str(file))
@@ -84,7 +94,7 @@ class Video:
             while offset + 4 <= end and (size := int.from_bytes(os.pread(descriptor, 4, offset), "little")):
                 offset += size
         if offset != end:
-            raise self._damaged("its last record is not whole")
+            raise self._damaged("its last record is incomplete")
 
     @property
     def has_rgb(self) -> bool:
@@ -115,18 +125,19 @@ class Video:
             records = reader.filtered_by_fields(stream_ids={RGB_STREAM}, record_types={"data"})
             return records if records[0].image_specs[0].image_format == "jpg" else None
 
-    def frame(self, index: int, side: int = IMAGE_PX) -> Array:
-        """The upright frame, resized whole to `[side, side, 3]` uint8."""
+    def _image(self, index: int) -> Image.Image:
+        if self._raw is not None:
+            return Image.open(io.BytesIO(self._raw[index].image_blocks[0]))
+        with quiet():
+            image, _ = self._provider.get_image_data_by_index(self._stream, index)
+            return Image.fromarray(image.to_numpy_array())
+
+    def decode(self, index: int, to_pixels: ToPixels) -> Array:
         try:
-            if self._raw is not None:
-                image: Image.Image = Image.open(io.BytesIO(self._raw[int(index)].image_blocks[0]))
-                image.draft("RGB", (side, side))  # decode at the smallest scale that is still large enough
-            else:
-                with quiet():
-                    image = Image.fromarray(
-                        self._provider.get_image_data_by_index(self._stream, index)[0].to_numpy_array()
-                    )
-            pixels = resize(image, side)
+            return to_pixels(self._image(int(index)), is_sideways(self._device))
         except (OSError, RuntimeError, IndexError):
             raise self._damaged(f"frame {index} cannot be decoded") from None
-        return np.rot90(pixels, -1) if is_sideways(self._device) else pixels
+
+    def frame(self, index: int, side: int = IMAGE_PX) -> Array:
+        """The upright frame, resized whole to `[side, side, 3]` uint8."""
+        return self.decode(index, partial(small_upright, side=side))

@@ -12,6 +12,8 @@ from scanpath3d.pipeline.engine.identities import FileIdentities
 from scanpath3d.pipeline.engine.jobs import Step
 from scanpath3d.pipeline.recordings.download import steps
 from scanpath3d.pipeline.recordings.download.links import GROUNDTRUTH_FILES, VIDEO, sequence_links
+from scanpath3d.pipeline.recordings.download.object_check import OBJECT_CHECK
+from scanpath3d.pipeline.recordings.download.probe import PROBE
 from scanpath3d.pipeline.recordings.sources import simulated
 from scanpath3d.pipeline.recordings.sources.aria import CLOUDS, mps_slam_file
 from scanpath3d.pipeline.recordings.sources.source import Entry, Source, children, first_file
@@ -44,7 +46,8 @@ def _is_sequence(folder: Path) -> bool:
 
 def adt_entry(folder: Path) -> Entry:
     """As Meta's downloader leaves a sequence, or as a store's `downloads/` has it, where the video may be absent."""
-    path, vrs = folder, folder / "video.vrs"
+    path = folder
+    vrs = folder / "video.vrs"
     video: Path | None = vrs
     calibration = vrs
     if (folder / "groundtruth").is_dir():
@@ -133,12 +136,12 @@ class AdtSource(Source):
         return digest("adt", entry.name)
 
     def preparation(self) -> Sequence[Step[Any]]:
-        return steps.OBJECT_MODELS, steps.GROUNDTRUTH_ZIPS, steps.CALIBRATION
+        return PROBE, steps.CALIBRATION, steps.GROUNDTRUTH_ZIPS, OBJECT_CHECK, steps.OBJECT_MODELS
 
     def recording_inputs(self, plan: "Plan", entry: Entry) -> tuple[object, str | None]:
         if entry.downloads is None:
             return super().recording_inputs(plan, entry)
-        return entry.downloads, plan.jobs(steps.CALIBRATION)[entry.name].fingerprint
+        return entry.downloads, steps.calibration_identity(plan, entry.name)
 
     def video_identity(self, plan: "Plan", entry: Entry) -> str:
         return super().video_identity(plan, entry) if entry.downloads is None else entry.download(VIDEO)[0]

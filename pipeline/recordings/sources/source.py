@@ -42,6 +42,13 @@ class Entry:
     def has_objects(self) -> bool:
         return all((self.path / name).is_file() for name in OBJECT_FILES)
 
+    @property
+    def how_to_get_video(self) -> str:
+        """For a sequence in a store's `downloads/` that has only the start of its video. Empty for any other."""
+        if self.calibration and not self.video:
+            return "Its video was not kept: set download.keep_video = true and run again."
+        return ""
+
     def download(self, group: str) -> tuple[str, int]:
         """(SHA-1, bytes). A group that the links file lacks is empty here, and fails when it is fetched."""
         return (self.downloads or {}).get(group, ("", 0))
@@ -55,6 +62,7 @@ class Source(Section):
 
     defaults: ClassVar[dict[str, Any]] = {}  # of the other settings, nested like the file
     groups_are_people: ClassVar[bool] = True  # or else they are events
+    reader_version: ClassVar[int] = 1  # raise it to have stored recordings read again, and later stages kept
     # Every other key enters the fingerprint of each recording.
     selecting_keys: ClassVar[set[str]] = {"sequences", "exclude", "path", "person"}
 
@@ -68,6 +76,10 @@ class Source(Section):
     @abstractmethod
     def title(self, scenes: Collection[str | None]) -> str:
         """How a report names the data, given the scenes that its recordings state."""
+
+    def advice(self, entry: Entry) -> str | None:
+        """For a recording that `read` refuses: what its file holds, and settings that may fit it."""
+        return None
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

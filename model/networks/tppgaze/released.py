@@ -4,15 +4,19 @@ import pickle
 import re
 from pathlib import Path
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scanpath3d.model.networks.network import Sizes, sinusoid
-from scanpath3d.model.networks.tppgaze import WIDTH, TppGaze
-from scanpath3d.model.specs import TppGazeSpec
+from scanpath3d.model.networks.network import sinusoid
+from scanpath3d.model.networks.spec import Sizes
+from scanpath3d.model.networks.tppgaze.network import WIDTH, TppGaze
+from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.encoder import normalise
+from scanpath3d.pipeline.geometry import Array
 
 IMAGE_PX = 512
 BACKBONE = "metadata.backbone.features.features.0.features."
@@ -34,22 +38,30 @@ _RENAMED = {
 class TransformerHistory(nn.Module):
     """As released, whose attention runs across the batch and never across time.
 
-    Its authors forecast for one image at a time, so each event attends to itself alone. That is what this does, for
-    any batch.
+    With upstream's `n_simulations=1`, each event attends to itself alone. That is what this does, for any batch.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.embed, self.out = nn.Linear(2, WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.embed = nn.Linear(2, WIDTH)
+        self.out = nn.Linear(WIDTH, WIDTH)
         self.layers = nn.ModuleList(nn.TransformerEncoderLayer(WIDTH, 4, 1024) for _ in range(4))
         self.lstm = nn.LSTM(WIDTH, WIDTH, batch_first=True)
 
     def forward(self, events: Tensor) -> Tensor:
         alone = events.reshape(1, -1, 3)  # sequences of length one
-        tokens, code = self.embed(alone[..., 1:]), sinusoid(alone[..., 0], WIDTH)
+        tokens = self.embed(alone[..., 1:])
+        time_code = sinusoid(alone[..., 0], WIDTH)
         for layer in self.layers:
-            tokens = layer(tokens + code)
-        return torch.as_tensor(self.out(self.lstm(tokens.view(*events.shape[:2], WIDTH))[0]))
+            tokens = layer(tokens + time_code)
+        states, _ = self.lstm(tokens.view(*events.shape[:2], WIDTH))
+        return torch.as_tensor(self.out(states))
+
+
+def input_pixels(image: Image.Image, sideways: bool) -> Array:
+    """`[512, 512, 3]` uint8, as upstream makes it of an upright picture: decoded in full, and resized bilinearly."""
+    upright = image.transpose(Image.Transpose.ROTATE_270) if sideways else image
+    return np.array(upright.convert("RGB").resize((IMAGE_PX, IMAGE_PX), Image.Resampling.BILINEAR))
 
 
 def densenet_map(weights: dict[str, Tensor], images: Tensor) -> Tensor:
