@@ -45,7 +45,9 @@ class LongVideo:
         headers = [record for record, _ in self._records]
         entries = b"".join(vrs.INDEX_ENTRY.pack(h.time_s, h.size, h.kind, h.stream_type, h.instance) for h in headers)
         streams = sorted({(record.stream_type, record.instance) for record, _ in records})
-        index = index_record(streams, entries, previous_size=header.index_offset - vrs.FILE_HEADER.size, padding=999)
+        description_bytes = header.index_offset - header.description_offset
+        index = index_record(streams, entries, headers[-1].size if index_at_end else description_bytes, padding=999)
+        self._first_previous_size = description_bytes if index_at_end else len(index)
         self._front = bytearray(content[: header.index_offset] + (b"" if index_at_end else index))
         self._back = index if index_at_end else b""
         self._offsets = list(accumulate((record.size for record in headers), initial=len(self._front)))
@@ -64,7 +66,7 @@ class LongVideo:
 
     def _record(self, number):
         header, payload = self._records[number]
-        previous_size = self._records[number - 1][0].size if number else header.previous_size
+        previous_size = self._records[number - 1][0].size if number else self._first_previous_size
         record = bytearray(vrs.RECORD_HEADER.pack(*header._replace(previous_size=previous_size)) + payload)
         if _is_frame(header):
             struct.pack_into("<q", record, _CAPTURE_TIME_OFFSET, round(header.time_s * 1e9))

@@ -1,6 +1,6 @@
 """Read parts of a VRS on a server: its head, its index, and single frames.
 
-The head is the start of the file, as far as its calibration. No checksum covers a part, so each is checked by other means.
+The head is the start of the file, as far as its calibration. No checksum covers a part, so each has its own checks.
 """
 
 import io
