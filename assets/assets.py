@@ -1,11 +1,9 @@
 """The nine assets. Each one's work, inputs and fingerprints are in the `stage.py` of its stage."""
 
-from collections.abc import Iterator
-
 import dagster as dg
 
 from scanpath3d.assets import columns, details
-from scanpath3d.assets.materialize import materialize, stage_asset
+from scanpath3d.assets.materialize import Events, materialize, stage_asset
 from scanpath3d.assets.resources import SettingsFile
 from scanpath3d.evaluation.predictions.stage import PREDICTIONS
 from scanpath3d.evaluation.report.stage import EVAL_REPORT
@@ -17,67 +15,63 @@ from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.windows.stage import WINDOWS
 
-Results = Iterator[dg.MaterializeResult[None]]
-
 
 @stage_asset(RECORDINGS, columns.RECORDINGS)
-def recordings(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def recordings(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Each sequence downloaded or found, validated, and with gaze aligned to the head's pose. A row is a gaze ray."""
-    result = materialize(context, settings, RECORDINGS, details.left_out)
+    yield from materialize(context, settings, RECORDINGS, details.left_out)
     if left_out := settings.run(context).plan.left_out:
         print(f"{'':<12} {len(left_out)} left out: `scanpath3d status` says why", flush=True)
-    yield result
 
 
 @stage_asset(GAZE_POINTS, columns.GAZE_POINTS)
-def gaze_points(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def gaze_points(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Where each gaze ray meets the world. A row is a gaze sample."""
-    yield materialize(context, settings, GAZE_POINTS)
+    yield from materialize(context, settings, GAZE_POINTS)
 
 
 @stage_asset(FIXATIONS, columns.FIXATIONS)
-def fixations(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def fixations(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Consecutive gaze samples that rest on one place. A row is a fixation."""
-    yield materialize(context, settings, FIXATIONS, details.threshold)
+    yield from materialize(context, settings, FIXATIONS, details.threshold)
 
 
 @stage_asset(WINDOWS, columns.WINDOWS)
-def windows(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def windows(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Runs of observed and future fixations, by split. A row is a window."""
-    yield materialize(context, settings, WINDOWS)
+    yield from materialize(context, settings, WINDOWS)
 
 
 @stage_asset(FRAMES, columns.FRAMES)
-def frames(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def frames(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """The upright 224 px image at the end of each fixation, in Zarr. It is skipped if no model needs video."""
-    yield materialize(context, settings, FRAMES)
+    yield from materialize(context, settings, FRAMES)
 
 
 @stage_asset(FEATURES, columns.FEATURES)
-def features(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def features(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """DINOv2 features of each fixation's frame, in Zarr. It is skipped if no model needs video."""
-    yield materialize(context, settings, FEATURES)
+    yield from materialize(context, settings, FEATURES)
 
 
 @stage_asset(MODELS, columns.MODELS)
-def models(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def models(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Each model with each seed: its weights, what is needed to use them, and its learning curve."""
-    yield materialize(context, settings, MODELS, details.learning_curves)
+    yield from materialize(context, settings, MODELS, details.learning_curves)
 
 
 @stage_asset(PREDICTIONS, columns.PREDICTIONS)
-def predictions(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def predictions(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Each method's forecasts for the windows of the reported split. A row is a forecast fixation."""
-    yield materialize(context, settings, PREDICTIONS)
+    yield from materialize(context, settings, PREDICTIONS)
 
 
 @stage_asset(EVAL_REPORT, columns.EVAL_REPORT)
-def eval_report(context: dg.AssetExecutionContext, settings: SettingsFile) -> Results:
+def eval_report(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """The tables, figures and window browser. A row of metrics.parquet is a method in 3D or 2D; lower is better."""
     alone = len(context.job_def.asset_layer.selected_asset_keys) == 1  # then the user wants to see it made again
-    result = materialize(context, settings, EVAL_REPORT, details.results, force=alone)
+    yield from materialize(context, settings, EVAL_REPORT, details.results, force=alone)
     print(details.results_as_text(settings.run(context).plan), flush=True)
-    yield result
 
 
 ASSETS = [recordings, gaze_points, fixations, windows, frames, features, models, predictions, eval_report]

@@ -7,6 +7,8 @@ import dagster as dg
 
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.evaluation.report.stage import EVAL_REPORT
+from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.errors import some_of
 from scanpath3d.pipeline.fixations.stage import FIXATIONS
 from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
 from scanpath3d.pipeline.recordings.splits import parted
@@ -26,18 +28,18 @@ class Check:
     def spec(self) -> dg.AssetCheckSpec:
         return dg.AssetCheckSpec(self.name, asset=self.asset, description=self.description, blocking=self.stops_the_run)
 
-    def result(self, offenders: list[str]) -> dg.AssetCheckResult:
+    def evaluate(self, plan: Experiment) -> dg.AssetCheckResult:
+        offenders = self.offenders(plan)
+        complaint = f"Check not met: {self.description} See {some_of(offenders)}." if offenders else None
+        if complaint and not self.stops_the_run:
+            log.warning(complaint)
         return dg.AssetCheckResult(
             check_name=self.name,
             passed=not offenders,
             severity=dg.AssetCheckSeverity.ERROR if self.stops_the_run else dg.AssetCheckSeverity.WARN,
-            description=self.complaint(offenders) if offenders else None,
+            description=complaint,
             metadata={"offenders": offenders},
         )
-
-    def complaint(self, offenders: list[str]) -> str:
-        more = f" and {len(offenders) - 5} more" if len(offenders) > 5 else ""
-        return f"Check not met: {self.description} See {', '.join(offenders[:5])}{more}."
 
 
 def _gaze_not_finite(plan: Experiment) -> list[str]:

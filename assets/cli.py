@@ -24,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(
                 "model", type=Path, metavar="MODEL", help="a model folder, or `pretrained`: the model that ships"
             )
+            sub.add_argument("--network", type=Path, metavar="FILE.py", help="your own network's file, if it has one")
         return sub
 
     run = command("run", "Run the stages, skipping what is already done.")
@@ -102,7 +103,7 @@ def _dispatch(arguments: argparse.Namespace) -> None:
         case "export":
             from scanpath3d.model.inference.export import export
 
-            print(f"Wrote {export(arguments.model, arguments.out)}")
+            print(f"Wrote {export(arguments.model, arguments.out, arguments.network)}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -22,7 +22,9 @@ def threshold(plan: Experiment) -> Metadata:
 
 
 def learning_curves(plan: Experiment) -> Metadata:
-    runs = [{"run": name, **summary.model_dump()} for name, summary in plan.summaries(MODELS.step).items()]
+    runs = [
+        {"run": name, **summary.model_dump(exclude_none=True)} for name, summary in plan.summaries(MODELS.step).items()
+    ]
     metadata = {"runs": dg.MetadataValue.md(markdown(runs))}
     for name, job in plan.jobs(MODELS.step).items():
         with (job.outputs[0] / "curve.csv").open(newline="") as file:

@@ -1,6 +1,6 @@
 """What every asset does: bring its stage up to date, and tell Dagster and the terminal what happened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import dagster as dg
@@ -11,10 +11,12 @@ from scanpath3d.assets.status import units
 from scanpath3d.assets.text import listed, totals
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.pipeline.engine.jobs import Stage
-from scanpath3d.pipeline.engine.log import log, logging_to
+from scanpath3d.pipeline.engine.log import logging_to
 from scanpath3d.pipeline.errors import UserError
 
 Metadata = dict[str, Any]
+Details = Callable[[Experiment], Metadata]
+Events = Iterator[dg.MaterializeResult[None] | dg.AssetObservation]
 _UNITS_SHOWN = 500  # those that need attention come first
 
 
@@ -42,49 +44,42 @@ def _units_table(plan: Experiment, stage: Stage[Any]) -> Metadata:
     return {"units": table(rows[:_UNITS_SHOWN])}
 
 
-def _run(context: dg.AssetExecutionContext, settings: SettingsFile, stage: Stage[Any], force: bool) -> int:
-    run = None
-    try:
-        run = settings.run(context)
-        return run.materialize(stage, force)
-    except UserError as error:
-        metadata = _units_table(run.plan, stage) if run else {}
-        if metadata:  # an observation shows on the asset's own page, where a failure leaves nothing
-            observation = dg.AssetObservation(stage.name, "The last attempt failed.", metadata)
-            context.instance.report_runless_asset_event(observation)
-        raise dg.Failure(settings.explain(error), metadata, allow_retries=False) from None
+def _materialization(plan: Experiment, stage: Stage[Any], computed: int, details: Details) -> tuple[str, Metadata]:
+    """What happened, as a line for the terminal and as metadata."""
+    if reason := stage.why_skipped(plan):
+        return f"skipped: {reason}", {"skipped": reason}
+    summaries = plan.summaries(stage.step)
+    counts = totals(summaries.values())
+    unchanged = len(summaries) - computed
+    line = f"{computed} computed, {unchanged} unchanged; {listed(counts)}".removesuffix("; ")
+    return line, {"computed": computed, "unchanged": unchanged} | counts | details(plan) | _units_table(plan, stage)
 
 
 def materialize(
     context: dg.AssetExecutionContext,
     settings: SettingsFile,
     stage: Stage[Any],
-    details: Callable[[Experiment], Metadata] = lambda plan: {},
+    details: Details = lambda plan: {},
     force: bool = False,
-) -> dg.MaterializeResult[None]:
+) -> Events:
     """`details` gives the asset's own metadata."""
-    with logging_to(context.log.log):
-        computed = _run(context, settings, stage, force)
-        plan = settings.run(context).plan
-        offenders = {check: check.offenders(plan) for check in checks_of(stage.name)}
-        for check, names in offenders.items():
-            if names and not check.stops_the_run:
-                log.warning(check.complaint(names))
+    run = None
+    try:
+        with logging_to(context.log.log):
+            run = settings.run(context)
+            computed = run.materialize(stage, force)
+            check_results = [check.evaluate(run.plan) for check in checks_of(stage.name)]
+    except UserError as error:
+        units_table = _units_table(run.plan, stage) if run else {}
+        if units_table:  # an observation shows on the asset's own page, where a failure leaves nothing
+            yield dg.AssetObservation(stage.name, "The last attempt failed.", units_table)
+        raise dg.Failure(settings.explain(error), units_table, allow_retries=False) from None
 
-    if reason := stage.why_skipped(plan):
-        outcome = f"skipped: {reason}"
-        metadata: Metadata = {"skipped": reason}
-        context.log.info(outcome)
-    else:
-        summaries = plan.summaries(stage.step)
-        counts = totals(summaries.values())
-        unchanged = len(summaries) - computed
-        outcome = f"{computed} computed, {unchanged} unchanged; {listed(counts)}".removesuffix("; ")
-        metadata = {"computed": computed, "unchanged": unchanged, **counts}
-        metadata |= details(plan) | _units_table(plan, stage)
-    print(f"{stage.name:<12} {outcome}", flush=True)
-    return dg.MaterializeResult(
-        metadata=metadata | {"store": dg.MetadataValue.path(plan.store.root)},
-        check_results=[check.result(names) for check, names in offenders.items()],
-        data_version=dg.DataVersion(plan.data_version(stage)),
+    line, metadata = _materialization(run.plan, stage, computed, details)
+    context.log.info(line)
+    print(f"{stage.name:<12} {line}", flush=True)
+    yield dg.MaterializeResult(
+        metadata=metadata | {"store": dg.MetadataValue.path(run.plan.store.root)},
+        check_results=check_results,
+        data_version=dg.DataVersion(run.plan.data_version(stage)),
     )

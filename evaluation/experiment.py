@@ -55,7 +55,7 @@ class Experiment(TrainingPlan):
         super().check()
         if self.pools_folds:
             self._check_folds()
-        names = [*HEURISTICS, *BY_TIME_BASELINES, ZERO_SHOT, *(NAMED | self.specs), *self.settings.report.external]
+        names = [*HEURISTICS, *BY_TIME_BASELINES, ZERO_SHOT, *(NAMED | self.all_specs), *self.settings.report.external]
         folded = [name.lower() for name in names]  # some disks ignore letter case
         if clashes := [name for name in names if folded.count(name.lower()) > 1]:
             raise UserError(f"The method name {clashes[-1]} is taken. Rename it in train.variants or report.external.")

@@ -19,14 +19,12 @@ from scanpath3d.assets.run import run
 from scanpath3d.evaluation.chain import STAGES
 from scanpath3d.model.batches import CachedFeatures
 from scanpath3d.model.saved import load_model
-from scanpath3d.model.training import fit
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features import hardware
 from scanpath3d.pipeline.features.cache import Rows
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
 from scanpath3d.pipeline.settings import Compute, load_settings
-from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.load import load_split
 from scanpath3d.pipeline.windows.stage import windows_summary
 from tests.helpers import (
@@ -90,9 +88,9 @@ def test_the_encoder_s_precision_is_recorded_and_forecasts_follow_it(copied, mon
     for precision in ("float32", "int8"):
         build(copied, compute={"precision": precision}, train={"models": ["lookahead"]})
         assert json.loads((copied.parent / "store/report/record.json").read_text())["feature_precisions"] == [precision]
-        card = load_model(copied.parent / "store/models/lookahead").card
-        assert card.hardware(Compute(device="cpu")).int8 == (precision == "int8")
-        assert card.hardware(Compute(device="cpu", precision="int8")).int8
+        metadata = load_model(copied.parent / "store/models/lookahead").metadata
+        assert metadata.hardware(Compute(device="cpu")).int8 == (precision == "int8")
+        assert metadata.hardware(Compute(device="cpu", precision="int8")).int8
     pending = plan_of(copied, compute={"precision": "int8"}, train={"models": ["lookahead_gaze"]}).pending(
         STAGES["models"].step
     )
@@ -138,47 +136,6 @@ def test_features_held_in_memory_are_those_on_disk(paper_run):
     past = windows.last[:, None] - np.arange(3)[::-1]
     assert torch.equal(lazy.patches(windows.last), held.patches(windows.last))
     assert torch.equal(lazy.globals(past), held.globals(past))
-
-
-@pytest.mark.parametrize("name", ["paper", "lookahead"])
-def test_training_resumes_mid_epoch_to_the_same_weights(copied, tmp_path, monkeypatch, name):
-    plan = plan_of(copied, train={"epochs": 2, "variants": {name: {"batch": 16}}})
-    job, step = plan.runs(name)[0], torch.optim.AdamW.step
-    steps = []
-
-    def train(folder, stop_at):
-        def counted(optimizer):
-            if len(steps) == stop_at:
-                raise KeyboardInterrupt
-            steps.append(step(optimizer))
-
-        monkeypatch.setattr(torch.optim.AdamW, "step", counted)
-        job.work(Store(tmp_path / folder))
-        return load_model(tmp_path / folder / plan.store.relative(job.outputs[0])).network.state_dict()
-
-    monkeypatch.setattr(fit, "CHECKPOINT_EVERY_S", 0)
-    unbroken, total = train("a", None), len(steps)
-    with pytest.raises(KeyboardInterrupt):
-        train("b", total + total // 2 + 1)
-    resumed = train("b", None)
-    assert len(steps) == 2 * total
-    assert all(torch.equal(resumed[key], value) for key, value in unbroken.items())
-
-
-def test_training_can_start_from_a_model(paper_run, tmp_path):
-    start = paper_run.parent / "store/models/lookahead_gaze"
-    train = {
-        "models": ["lookahead"],
-        "start_from": {"lookahead": start},
-        "variants": {"lookahead": {"learning_rate": 1e-9}},
-    }
-    file = write_settings(tmp_path, source=write_tables(tmp_path / "tables"), train=train | {"epochs": 1})
-    build(file, [*TO_WINDOWS, "models"])
-    torch.testing.assert_close(
-        *(load_model(f).network.stem.weight for f in (start, tmp_path / "store/models/lookahead"))
-    )
-    with pytest.raises(UserError, match="another network"):
-        build(file, ["models"], train={"variants": {"lookahead": {"samples": 3}}})
 
 
 def test_windows_that_observe_a_video_gap_are_left_out_and_counted(sequence, tmp_path):

@@ -16,13 +16,12 @@ from scanpath3d.pipeline.engine.planner import Planner
 from scanpath3d.pipeline.engine.readiness import remember_settings, require
 from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.engine.store import BaseStore
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import UserError, some_of
 
 P = TypeVar("P", bound=Planner[Any])
 
 _LOG_FILE = "log.jsonl"
 _POLL_S = 0.5
-_NAMES_SHOWN = 5
 
 
 def gigabytes(count: float) -> str:
@@ -45,14 +44,13 @@ class _Running:
 
 
 def _failure_message(stage: Stage[Any], failures: dict[str, str], advice: str | None) -> str:
-    """Subjects that failed for the same cause share a line."""
+    """Subjects that failed for the same cause share a line, which names the first one's file."""
     subjects: dict[str, list[str]] = {}
     for subject, cause in sorted(failures.items()):
-        subjects.setdefault(cause, []).append(subject)
+        without_file = cause.split(": ", 1)[-1] if cause.startswith("/") else cause
+        subjects.setdefault(without_file, []).append(subject)
     lines = [f"{stage.name} failed:"]
-    for cause, names in subjects.items():
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        lines.append(f"  {', '.join(names[:_NAMES_SHOWN])}{more}: {cause}")
+    lines += [f"  {some_of(names)}: {failures[names[0]]}" for names in subjects.values()]
     if advice:
         lines.append(f"The others are done and kept. {advice}")
     return "\n".join(lines)
