@@ -28,5 +28,5 @@ def idle(scratch: Path) -> Iterator[Row]:
     for count in (8, 184):
         file, folder = scratch / f"{count}.toml", repeat(sequences, scratch / str(count), count)
         file.write_text(f"store = '{count}.store'\nsource.path = '{folder}'\ntrain.models = []")
-        slow, fast = fastest([["-c", _EMPTY_RUN], ["-m", "assets", "run", file]])
+        slow, fast = fastest([["-c", _EMPTY_RUN], ["-m", "scanpath3d", "run", file]])
         yield Row("Nothing to do", f"{count} sequences", slow, fast, 1 / 1.5, "")

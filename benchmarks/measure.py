@@ -9,18 +9,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
-from scanpath3d.evaluation.experiment import Experiment
-from scanpath3d.pipeline.engine.runner import materialize
+from scanpath3d.evaluation.chain import STAGES, open_run
 from scanpath3d.pipeline.engine.workers import close_idle
 from scanpath3d.pipeline.geometry import Array, length
-from scanpath3d.pipeline.recordings.selection import Roster
 from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
 from scanpath3d.pipeline.settings import Settings, load_settings
 
@@ -93,9 +90,9 @@ def cost_of(work: Callable[..., Any], *arguments: Any) -> Cost:
 
 
 def build(settings: Settings, *assets: str) -> None:
-    new_plan = partial(Experiment, settings, assets, Roster(settings))
-    for asset in assets:
-        materialize(new_plan, asset, assets)
+    with open_run(settings, assets) as run:
+        for asset in assets:
+            run.materialize(STAGES[asset])
 
 
 def adt_settings(sequences: Path, store: Path, **more: Any) -> Settings:

@@ -19,7 +19,7 @@ HEURISTICS = {  # name -> what it is given
     "last_point": "last fixation",
     "linear": "last two fixations",
 }
-BY_TIME_BASELINES = ("hold", "head", "velocity")
+BY_TIME_BASELINES = ("hold", "head_direction", "constant_velocity")
 ZERO_SHOT = "tppgaze_zero_shot"
 
 

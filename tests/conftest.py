@@ -33,6 +33,8 @@ def adt_sample(real_data):
 
 
 def _unpack(archive, tmp_path_factory):
+    if not archive.exists():
+        pytest.skip(f"{archive.name} is not in SCANPATH3D_REAL_DATA")
     folder = tmp_path_factory.mktemp("real")
     with tarfile.open(archive) as files:
         files.extractall(folder, filter="data")

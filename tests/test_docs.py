@@ -12,7 +12,7 @@ from scanpath3d.assets.cli import main
 from scanpath3d.model.inference.forecast_table import WORLD
 from scanpath3d.model.inference.predict import predict
 from scanpath3d.pipeline.settings import Settings, load_settings
-from tests.helpers import NAMES, ROOT, write_tables
+from tests.helpers import NAMES, ROOT, gaze_table, write_tables
 
 DEMO = "Simulated_room_seq000_M0000"
 
@@ -87,3 +87,15 @@ def test_every_settings_example_loads_and_every_key_is_described(tmp_path):
     text = "".join(page.read_text() for page in pages)
     keys = {key for section in Settings.model_json_schema()["$defs"].values() for key in section["properties"]}
     assert [key for key in keys if not re.search(rf"[`.]{key}\b", text)] == []
+
+
+def test_the_recipe_for_a_source_gives_a_report_s_name_a_fingerprint_and_a_recording(tmp_path):
+    names = {}
+    exec(next(code for language, code in blocks("docs/code.md") if language == "python"), names)
+    table = gaze_table(2).to_numpy()
+    np.savez(tmp_path / "a.npz", time_ns=(table[:, 0] * 1e9).astype(int), poses=table[:, 1:8], gaze=table[:, 8:] * 100)
+    source = names["ArchiveSource"](path=tmp_path, metres_per_unit=0.01)
+    (entry,) = source.find(None)
+    distances = np.linalg.norm(table[:, 8:] - table[:, 1:4], axis=1)
+    np.testing.assert_allclose(source.read(entry).samples["distance_m"], distances)
+    assert source.options() == {"kind": "archive", "metres_per_unit": 0.01} and "archive" in source.title([])
