@@ -22,7 +22,8 @@ _KNOTS = np.arange(len(KNOTS_S))
 _EVIDENCE = np.eye(len(_KNOTS)) + 0.5 * np.exp(-np.abs(_KNOTS - _KNOTS[:, None]) / 2)
 _EVIDENCE /= np.sqrt(np.maximum(KNOTS_S / 0.2, 1))
 _WAITING = int(KNOTS_S[-1] / TICK_S) + 2  # ticks whose truth can still be to come
-_MAX_LOG_WIDENING = 3.0
+_MAX_LOG_WIDENING = 4.0
+_LONG_RUN = 60 * np.maximum(KNOTS_S / 0.25, 1)  # of hits, which a cone of the right size seldom has
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Adapter:
         # Fading sums for each knot: the error with each share, the forecast's offset from hold, and a count.
         self._sums = np.zeros((len(_KNOTS), len(_SHARES) + 2))
         self._scored = np.zeros(len(_KNOTS))
+        self._hits_in_a_row = np.zeros(len(_KNOTS))
         self.correction = Correction(self._best_share(), np.zeros((len(_KNOTS), 1)))
 
     def tick(self, samples: Stream, now_s: float, knots: Knots, row: int) -> None:
@@ -73,14 +75,21 @@ class Adapter:
         errors = separation(np, normalised(self._directions[due]), truth[:, None, stream.GAZE])
         by_knot = (due[1] == _KNOTS[:, None]) * known.astype(float)
         self._sums += by_knot @ np.column_stack([errors[:, :-1], self._offsets[due], known])
-        self._scored += by_knot.sum(1)
-
-        # A miss widens the cone nine times as much as a hit narrows it, so it settles where nine in ten are hits.
-        # The edge is soft, so that rounding cannot part a live forecaster from `predict`.
+        # The cone's edge is soft, so that rounding cannot part a live forecaster from `predict`.
         missed = (0.5 + 20 * (np.log(errors[:, -1]) - self._log_radii[due])).clip(0, 1)
-        rate = 0.02 + 0.08 * np.exp(-self._scored / 150)  # quick at first, when the task is unknown
-        widening = self.correction.log_widening[:, 0] + rate * (by_knot @ (missed - (1 - COVERAGE)))
-        self.correction = Correction(self._best_share(), widening.clip(-_MAX_LOG_WIDENING, _MAX_LOG_WIDENING)[:, None])
+        self.correction = Correction(self._best_share(), self._next_widening(by_knot.sum(1), by_knot @ missed))
+
+    def _next_widening(self, scored: Array, missed: Array) -> Array:
+        """A miss widens the cone nine times as much as a hit narrows it, so it settles where nine in ten are hits.
+
+        It moves five times as fast at first, when the task is unknown, and after a long run of hits.
+        """
+        self._scored += scored
+        far_too_wide = (self._hits_in_a_row / _LONG_RUN - 1).clip(0, 1)
+        self._hits_in_a_row = (self._hits_in_a_row + scored) * np.maximum(1 - missed, 0)
+        rate = 0.02 + 0.08 * np.maximum(np.exp(-self._scored / 150), far_too_wide)
+        step = rate * (missed - (1 - COVERAGE) * scored)
+        return np.asarray(self.correction.log_widening + step[:, None]).clip(-_MAX_LOG_WIDENING, _MAX_LOG_WIDENING)
 
     def _best_share(self) -> Array:
         errors, offsets, count = self._sums[:, :-2], self._sums[:, -2:-1], self._sums[:, -1:]

@@ -39,7 +39,7 @@ def _as_another_person(real: Stream, random: np.random.Generator) -> Stream:
 
     head_size = eye_size = random.lognormal(0, 0.15)
     room_size, has_distance = random.lognormal(0, 0.2), random.random() < 0.7
-    if random.random() < 0.15:  # as if seated: the head does little, and the eyes more of the work
+    if random.random() < 0.1:  # as if seated: the head does little, and the eyes more of the work
         head_size = random.uniform(0.1, 0.6)
         eye_size, room_size, has_distance = head_size ** random.uniform(0.4, 1), head_size**2, False
     side = random.choice([-1, 1])
@@ -61,11 +61,11 @@ def _by_another_tracker(real: Stream, random: np.random.Generator) -> Stream:
     """Slower or uneven, and with more blinks."""
     time_s, kind = real.time_s, random.random()
     kept = np.ones(len(time_s), bool)
-    if kind < 0.2:
+    if kind < 0.16:
         kept = thinned(time_s, 10, random.random())
-    elif kind < 0.4:
+    elif kind < 0.32:
         kept = thinned(time_s, random.uniform(12, 40), random.random())
-    elif kind < 0.45:
+    elif kind < 0.36:
         kept[1:] = random.random(len(time_s) - 1) < random.uniform(0.3, 0.9)
 
     valid = real.rows[:, stream.GAZE_AGE.start] == 0
