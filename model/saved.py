@@ -15,7 +15,8 @@ from scanpath3d.model.weights import Metadata, read_metadata, read_weights, writ
 from scanpath3d.pipeline.camera import Camera
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.hardware import Hardware, choose_hardware
-from scanpath3d.pipeline.fixations.detect import RATE_TOLERANCE, Rule
+from scanpath3d.pipeline.fixations.detect import Rule
+from scanpath3d.pipeline.fixations.rate import RATE_TOLERANCE
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.settings import Compute
 

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.sources.source import Entry
-from scanpath3d.pipeline.recordings.stage import RECORDINGS
-from scanpath3d.pipeline.settings import Settings
+from scanpath3d.pipeline.recordings.stage import QUALITY, RECORDINGS
+from scanpath3d.pipeline.settings import Intersection
 from scanpath3d.pipeline.store import Store
 
 
@@ -22,30 +22,45 @@ class GazePointsSummary(Summary):
         return {"samples": self.samples, "valid": self.valid}
 
 
-def intersect_sequence(settings: Settings, entry: Entry, models: Path | None, scratch: Store) -> GazePointsSummary:
+def resolved(options: Intersection, has_distance: bool) -> Intersection:
+    """Gaze with no distance takes the method `direction`, unless the settings or the source name one."""
+    if has_distance or options.method_is_given:
+        return options
+    return options.model_copy(update={"method": "direction"})
+
+
+def intersection_of(plan: Plan) -> Intersection:
+    """The settings in force. One method serves all recordings, so that their results can be pooled."""
+    checked = [quality for name, quality in plan.summaries(QUALITY).items() if name in plan.sequences]
+    return resolved(plan.settings.intersection, not checked or any(quality.has_distance for quality in checked))
+
+
+def is_direction_only(plan: Plan) -> bool:
+    """Whether gaze points lie at a set distance, so that only their directions are measured."""
+    return intersection_of(plan).method == "direction"
+
+
+def intersect_sequence(
+    folder: Path, entry: Entry, options: Intersection, models: Path | None, scratch: Store
+) -> GazePointsSummary:
     import numpy as np
 
-    from scanpath3d.pipeline.gaze_points.intersect import gaze_points
+    from scanpath3d.pipeline.gaze_points.intersect import gaze_points, require_points
     from scanpath3d.pipeline.parquet import write_parquet
-    from scanpath3d.pipeline.recordings.formats.columns import stack
     from scanpath3d.pipeline.recordings.recording import XYZ, load_recording
 
-    recording = load_recording(Store(settings.store).recording(entry.name))
-    points = gaze_points(recording, entry, settings.intersection, models)
-    valid = points["valid"].to_numpy()
-    if not valid.any():
-        raise UserError(
-            f"{entry.path}: no sample has gaze, a pose and a distance. Check that gaze and poses share a clock, or "
-            f"try another intersection.method than {settings.intersection.method}."
-        )
+    points = gaze_points(load_recording(folder), entry, options, models)
+    require_points(points, options)
     write_parquet(points, scratch.gaze_points(entry.name))
-    finite = bool(np.isfinite(stack(points, XYZ)[valid]).all())
+    valid = points["valid"].to_numpy()
+    finite = all(np.isfinite(points[axis].to_numpy()[valid]).all() for axis in XYZ)
     return GazePointsSummary(samples=len(points), valid=int(valid.sum()), finite=finite)
 
 
-def _surface_inputs(plan: Plan, entry: Entry) -> list[object]:
+def _surface_inputs(plan: Plan, entry: Entry, options: Intersection) -> list[object]:
     """What the rays are cast on."""
-    options = plan.settings.intersection
+    if options.method == "direction":
+        return [options.distance_m]
     if options.method == "mesh" and options.mesh:
         return [plan.files.labels([options.mesh]), options.skipped_in_fingerprints]
     if options.method == "mesh":
@@ -57,13 +72,31 @@ def _surface_inputs(plan: Plan, entry: Entry) -> list[object]:
 
 
 def _jobs(plan: Plan) -> Iterator[Job[GazePointsSummary]]:
+    options = intersection_of(plan)
     recordings = plan.fingerprints(RECORDINGS.step)
+    read, checked = plan.summaries(RECORDINGS.step), plan.summaries(QUALITY)
     for name, entry in plan.sequences.items():
-        inputs = [recordings[name], plan.settings.intersection.method, *_surface_inputs(plan, entry)]
-        work = partial(intersect_sequence, plan.settings, entry, plan.object_models)
+        inputs = [recordings[name], options.method, *_surface_inputs(plan, entry, options)]
+        # Readers and the quality check enter only where they change a sample, so that clean data is never redone.
+        if name in read and read[name].revision:
+            inputs.append(read[name].revision)
+        if name in checked and (rejected := checked[name].rejected(options.method == "provided")):
+            inputs.append(rejected)
+        work = partial(intersect_sequence, plan.store.recording(name), entry, options, plan.object_models)
         yield GAZE_POINTS.step.job(name, inputs, [plan.store.gaze_points(name)], work)
 
 
+def _report_method(plan: Plan, job: Job[GazePointsSummary]) -> None:
+    given = plan.settings.intersection
+    if job.name == next(iter(plan.sequences)) and not given.method_is_given and is_direction_only(plan):
+        log.warning(
+            f"The gaze has no distance, so its points are put {given.distance_m:g} m along each ray, and only results "
+            'in degrees are measured. Set intersection.method = "direction" to confirm that.'
+        )
+
+
 GAZE_POINTS: Stage[GazePointsSummary] = Stage(
-    Step("gaze_points", GazePointsSummary, _jobs), inputs=(RECORDINGS,), settings=("intersection",)
+    Step("gaze_points", GazePointsSummary, _jobs, when_done=_report_method),
+    inputs=(RECORDINGS,),
+    settings=("intersection",),
 )

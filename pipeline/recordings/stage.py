@@ -1,11 +1,15 @@
-"""The `recordings` stage: read each sequence with its source's reader."""
+"""The `recordings` stage: read each sequence with its source's reader, and check its quality."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
+from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.recordings.download.frame_times import FRAME_TIMES
 from scanpath3d.pipeline.recordings.sources.source import Entry, Source
+from scanpath3d.pipeline.recordings.verdicts import QualitySummary, findings
 from scanpath3d.pipeline.store import Store
 
 if TYPE_CHECKING:
@@ -16,7 +20,9 @@ class RecordingSummary(Summary):
     samples: int
     seconds: float
     scene: str | None = None
-    left_out: str | None = None  # why no result uses it
+    left_out: str | None = None  # why its reader says that no result may use it
+    reader_version: int = 1
+    revision: str | None = None  # set where the first version of its reader gave other samples
 
     def counts(self) -> dict[str, int]:
         return {"samples": self.samples}
@@ -28,12 +34,15 @@ def read_sequence(source: Source, entry: Entry, scratch: Store) -> RecordingSumm
 
     recording = source.read(entry)
     save_recording(recording, scratch.recording(entry.name))
-    times, notes = recording.samples["time_ns"], recording.setup.notes
+    times = recording.samples["time_ns"]
+    notes = recording.setup.notes
     return RecordingSummary(
         samples=len(times),
         seconds=float(times.max() - times.min()) / SECOND,
         scene=notes.get("scene"),
         left_out=notes.get("left_out"),
+        reader_version=source.reader_version,
+        revision=notes.get("revision"),
     )
 
 
@@ -45,8 +54,37 @@ def _jobs(plan: "Plan") -> Iterator[Job[RecordingSummary]]:
         yield RECORDINGS.step.job(name, inputs, [plan.store.recording(name)], partial(read_sequence, source, entry))
 
 
+def _has_older_reader(plan: "Plan", summary: RecordingSummary) -> bool:
+    return summary.reader_version < plan.settings.source.reader_version
+
+
+def check_quality(folder: Path, scratch: Store) -> QualitySummary:
+    from scanpath3d.pipeline.recordings.quality import assess, summarise
+    from scanpath3d.pipeline.recordings.recording import load_recording
+
+    recording = load_recording(folder)
+    return summarise(recording, assess(recording))
+
+
+def _quality_jobs(plan: "Plan") -> Iterator[Job[QualitySummary]]:
+    reader_version = plan.settings.source.reader_version
+    for name, recording in plan.fingerprints(RECORDINGS.step).items():
+        yield QUALITY.job(name, [recording, reader_version], [], partial(check_quality, plan.store.recording(name)))
+
+
+def _report_findings(plan: "Plan", job: Job[QualitySummary]) -> None:
+    """Once, for all recordings."""
+    if job.name != next(reversed(plan.jobs(QUALITY))):
+        return
+    uses_distances = plan.settings.intersection.method == "provided"
+    for message in findings(plan.summaries(QUALITY), uses_distances):
+        log.warning(message)
+
+
+QUALITY: Step[QualitySummary] = Step("quality", QualitySummary, _quality_jobs, when_done=_report_findings)
 RECORDINGS: Stage[RecordingSummary] = Stage(
-    Step("recordings", RecordingSummary, _jobs),
+    Step("recordings", RecordingSummary, _jobs, outdated=_has_older_reader),
     settings=("source",),
     preparation=lambda plan: plan.settings.source.preparation(),
+    follow_up=(QUALITY, FRAME_TIMES),
 )

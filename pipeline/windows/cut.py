@@ -1,22 +1,30 @@
 """Cut each sequence's fixations into windows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.fixations.detect import Rule
 from scanpath3d.pipeline.geometry import CLOCK_TOLERANCE_NS, SECOND, Array
 from scanpath3d.pipeline.parquet import read_parquet
-from scanpath3d.pipeline.recordings.recording import load_frame_times, load_setup
-from scanpath3d.pipeline.settings import Settings
+from scanpath3d.pipeline.recordings.download.frame_times import stored_frame_times
+from scanpath3d.pipeline.settings import Settings, Windows
 from scanpath3d.pipeline.store import Store
 
 
 def window_starts(segments: Array, size: int, stride: int) -> Array:
-    """First fixations of the windows that span no gap, from each fixation's segment number `[fixations]`."""
+    """First fixations of the windows that span no break, from each fixation's segment number `[fixations]`."""
     index = np.arange(len(segments))
-    into_segment = index - np.searchsorted(segments, segments)
-    return np.flatnonzero((into_segment % stride == 0) & (index + size <= np.searchsorted(segments, segments, "right")))
+    segment_starts = np.searchsorted(segments, segments)
+    segment_ends = np.searchsorted(segments, segments, "right")
+    on_stride = (index - segment_starts) % stride == 0
+    return np.flatnonzero(on_stride & (index + size <= segment_ends))
+
+
+def stride_of(options: Windows, split: str) -> int:
+    """Only training windows overlap."""
+    return options.train_stride if split == "train" else options.observed + options.future
 
 
 def frame_of(frame_times_ns: Array, last_ns: Array, max_age_s: float) -> Array:
@@ -30,32 +38,46 @@ def observes(starts: Array, observed: int, fixations: Array) -> Array:
     return np.asarray(np.searchsorted(fixations, starts + observed) > np.searchsorted(fixations, starts))
 
 
-def cut_windows(settings: Settings, splits: dict[str, str]) -> tuple[pd.DataFrame, int, float]:
-    """The rows of `windows.parquet`, how many windows were left out for want of a frame, and the rate in Hz."""
-    store, options = Store(settings.store), settings.windows
-    size, tables, without_frames, longest, rates = options.observed + options.future, [], 0, 0, {}
+@dataclass(frozen=True)
+class Cut:
+    """The windows of one sequence."""
+
+    starts: Array  # [windows] their first fixations
+    lost_to_gaps: int  # how many more there would be if no gap were longer than a blink
+    without_frames: int  # left out, since a fixation that they observe has no recent frame
+
+
+def cut_sequence(fixations: pd.DataFrame, frame_times_ns: Array | None, options: Windows, stride: int) -> Cut:
+    size = options.observed + options.future
+    starts = window_starts(fixations["segment"].to_numpy(), size, stride)
+    lost_to_gaps = len(range(0, len(fixations) - size + 1, stride)) - len(starts)
+    if frame_times_ns is None:
+        return Cut(starts, max(lost_to_gaps, 0), 0)
+    frames = frame_of(frame_times_ns, fixations["last_ns"].to_numpy(), options.max_frame_age_s)
+    lacks_frame = observes(starts, options.observed, np.flatnonzero(frames < 0))
+    return Cut(starts[~lacks_frame], max(lost_to_gaps, 0), int(lacks_frame.sum()))
+
+
+def cut_windows(settings: Settings, splits: dict[str, str]) -> tuple[pd.DataFrame, int]:
+    """The rows of `windows.parquet`, and how many windows were left out for want of a frame."""
+    if not splits:
+        raise UserError("Every sequence was left out. `scanpath3d status` says why.")
+    store = Store(settings.store)
+    options = settings.windows
+    tables = []
+    without_frames = 0
+    longest_run = 0
     for name, split in splits.items():
         fixations = read_parquet(store.fixations(name), ["segment", "last_ns"])
-        segments = fixations["segment"].to_numpy()
-        starts = window_starts(segments, size, options.train_stride if split == "train" else size)
-        if (frame_times := load_frame_times(store.recording(name))) is not None:
-            frames = frame_of(frame_times, fixations["last_ns"].to_numpy(), options.max_frame_age_s)
-            blind = observes(starts, options.observed, np.flatnonzero(frames < 0))
-            starts, without_frames = starts[~blind], without_frames + int(blind.sum())
-        tables.append(pd.DataFrame({"sequence": name, "split": split, "first_fixation": starts}))
-        longest = max(longest, int(np.bincount(segments).max()))
-        rates[Rule.for_source(settings.fixations, 0, load_setup(store.recording(name)).rate_hz).rate_hz] = name
+        cut = cut_sequence(fixations, stored_frame_times(store, name), options, stride_of(options, split))
+        tables.append(pd.DataFrame({"sequence": name, "split": split, "first_fixation": cut.starts}))
+        without_frames += cut.without_frames
+        longest_run = max(longest_run, int(np.bincount(fixations["segment"]).max(initial=0)))
 
-    if not tables:
-        raise UserError("Every sequence was left out. `scanpath3d status` says why.")
-    if longest < size:
+    size = options.observed + options.future
+    if longest_run < size:
         raise UserError(
             f"The data is too short for a window: that takes {size} fixations in a row, and the longest run has "
-            f"{longest}. Use longer recordings, or lower windows.observed and windows.future."
+            f"{longest_run}. Use longer recordings, or lower windows.observed and windows.future."
         )
-    if len(rates) > 1:
-        raise UserError(
-            f"{rates[min(rates)]} has only {min(rates):g} samples a second, and {rates[max(rates)]} has more. "
-            f"One model needs one rate: set fixations.rate_hz = {min(rates):g}, or exclude the slower recordings."
-        )
-    return pd.concat(tables, ignore_index=True), without_frames, min(rates)
+    return pd.concat(tables, ignore_index=True), without_frames

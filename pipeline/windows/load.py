@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.fixations.detect import Rule, thinned
-from scanpath3d.pipeline.fixations.stage import threshold_m
+from scanpath3d.pipeline.fixations.detect import Rule, read_samples
+from scanpath3d.pipeline.fixations.stage import rule_at, threshold_m
 from scanpath3d.pipeline.parquet import read_parquet
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.recording import load_setup
-from scanpath3d.pipeline.windows.stage import windows_summary
 from scanpath3d.pipeline.windows.tracks import Tracks, Windows
 
 
@@ -17,19 +16,21 @@ def rule_of(plan: Plan) -> Rule:
     """The rule that the store's windows were cut by."""
     threshold = threshold_m(plan)
     assert threshold is not None
-    return Rule(threshold, windows_summary(plan).rate_hz, plan.settings.fixations.max_gap_periods)
+    return rule_at(plan, threshold)
 
 
 def load_windows(plan: Plan, table: pd.DataFrame, with_samples: bool = False) -> Windows:
     """Rows of `split_table`, with their sequences' fixations."""
-    store, options, rule = plan.store, plan.settings.windows, rule_of(plan)
+    store = plan.store
+    options = plan.settings.windows
+    rule = rule_of(plan)
     track, names = pd.factorize(table["sequence"])
     setups = [load_setup(store.recording(name)) for name in names]
     tracks = Tracks.join(
         [read_parquet(store.fixations(name)) for name in names],
         np.array([setup.up for setup in setups]),
         [setup.camera for setup in setups],
-        [thinned(read_parquet(store.gaze_points(name)), rule) for name in names if with_samples],
+        [read_samples(store.gaze_points(name), rule) for name in names if with_samples],
     )
     last = tracks.starts[track, 0] + table["first_fixation"].to_numpy() + options.observed - 1
     return Windows(list(names), tracks, last, options.observed, options.future)

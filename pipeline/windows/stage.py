@@ -5,8 +5,9 @@ from functools import partial
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
 from scanpath3d.pipeline.engine.log import log
-from scanpath3d.pipeline.fixations.stage import FIXATIONS
+from scanpath3d.pipeline.fixations.stage import FIXATIONS, common_rate_hz
 from scanpath3d.pipeline.plan import Plan
+from scanpath3d.pipeline.recordings.download.frame_times import format_1_frameless, sequences_with_frame_gaps
 from scanpath3d.pipeline.recordings.splits import SPLITS
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import Settings
@@ -24,10 +25,10 @@ class WindowsSummary(Summary):
         return {"train": self.train, "val": self.val, "test": self.test, "without frames": self.without_frames}
 
 
-def write_windows(settings: Settings, splits: dict[str, str], scratch: Store) -> WindowsSummary:
+def write_windows(settings: Settings, splits: dict[str, str], rate_hz: float, scratch: Store) -> WindowsSummary:
     from scanpath3d.pipeline.windows.cut import cut_windows
 
-    windows, without_frames, rate_hz = cut_windows(settings, splits)
+    windows, without_frames = cut_windows(settings, splits)
     windows.to_parquet(scratch.windows())
     counts = {split: int((windows["split"] == split).sum()) for split in SPLITS}
     return WindowsSummary(**counts, without_frames=without_frames, rate_hz=rate_hz)
@@ -35,7 +36,9 @@ def write_windows(settings: Settings, splits: dict[str, str], scratch: Store) ->
 
 def _jobs(plan: Plan) -> Iterator[Job[WindowsSummary]]:
     inputs = [plan.fingerprints(FIXATIONS.step), plan.splits, plan.settings.windows.model_dump()]
-    work = partial(write_windows, plan.settings, plan.splits)
+    if with_gaps := sequences_with_frame_gaps(plan):
+        inputs.append(with_gaps)
+    work = partial(write_windows, plan.settings, plan.splits, common_rate_hz(plan))
     yield WINDOWS.step.job("windows", inputs, [plan.store.windows()], work)
 
 
@@ -48,20 +51,24 @@ def training_inputs(plan: Plan) -> list[object]:
     """What stands for the training and validation windows in a model's fingerprint. Test sequences play no part."""
     splits = {name: split for name, split in plan.splits.items() if split != "test"}
     fixations = plan.fingerprints(FIXATIONS.step)
-    reserved = [None] * len(splits)  # format 1 has this slot, and its models must keep their fingerprints
+    frameless = [format_1_frameless(plan, name) for name in splits]
     return [
         splits,
         [fixations[name] for name in splits],
-        reserved,
+        frameless,
         plan.settings.windows.model_dump(),
         WINDOWS.step.version,
     ]
 
 
 def _warn_of_narrowing(plan: Plan, job: Job[WindowsSummary]) -> None:
+    if job.name != "windows":  # one fold's
+        return
     counts = windows_summary(plan).counts()
-    empty = " or ".join(split for split in SPLITS if not counts[split])
-    listed, found = len(plan.selection.listed), len(plan.selection.found)
+    needed = ["test"] if plan.pools_folds else SPLITS
+    empty = " or ".join(split for split in needed if not counts[split])
+    listed = len(plan.selection.listed)
+    found = len(plan.selection.found)
     if plan.settings.source.sequences is not None and listed < found:
         lacking = f", and has no {empty} window" if empty else ""
         log.warning(

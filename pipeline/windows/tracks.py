@@ -6,12 +6,13 @@ The canonical frame is the camera at the last observed sample: x right, y down, 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from scanpath3d.pipeline.camera import Camera
-from scanpath3d.pipeline.fixations.detect import Rule, Samples, find_fixations
+from scanpath3d.pipeline.fixations.detect import Rule, Samples, detect_fixations
 from scanpath3d.pipeline.geometry import SECOND, Array, poses_to_local, rotation, to_local
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
 from scanpath3d.pipeline.windows.cut import window_starts
@@ -24,8 +25,8 @@ class Tracks:
     fixations: Array  # [F, 4] x, y, z, duration in seconds
     poses: Array  # [F, 7] world_camera at each one's last sample
     last_ns: Array  # [F]
-    last_sample: Array  # [F] index into `samples`
-    segments: Array  # [F] rises at each gap and each new sequence
+    last_sample: Array  # [F] index into `samples`, where there are any
+    segments: Array  # [F] rises at each break and each new sequence
     track: Array  # [F] which sequence
     starts: Array  # [sequences, 2] index of each one's first fixation and first sample
     up: Array  # [sequences, 3]
@@ -38,20 +39,26 @@ class Tracks:
     ) -> "Tracks":
         """From each sequence's fixation table, and its thinned samples if any model reads them."""
         table = pd.concat(tables)
-        counts = np.array([(len(part), part["samples"].sum()) for part in tables])
-        track = np.repeat(np.arange(len(tables)), counts[:, 0])
-        joined = [np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in samples), strict=True)]
+        fixation_counts = np.array([len(part) for part in tables])
+        track = np.repeat(np.arange(len(tables)), fixation_counts)
+        starts = np.zeros((len(tables), 2), int)
+        starts[1:, 0] = np.cumsum(fixation_counts)[:-1]
+        last_sample = np.zeros(len(table), int)
+        if samples:
+            starts[1:, 1] = np.cumsum([len(part) for part in samples])[:-1]
+            within = [np.searchsorted(own.time_ns, part["last_ns"]) for own, part in zip(samples, tables, strict=True)]
+            last_sample = np.concatenate(within) + starts[track, 1]
         return cls(
             fixations=table[[*XYZ, "duration_s"]].to_numpy().copy("C"),
             poses=table[POSE].to_numpy().copy("C"),
             last_ns=table["last_ns"].to_numpy(),
-            last_sample=np.cumsum(table["samples"].to_numpy()) - 1,
+            last_sample=last_sample,
             segments=(track << 32) + table["segment"].to_numpy(),
             track=track,
-            starts=np.cumsum(counts, axis=0) - counts,
+            starts=starts,
             up=up,
             cameras=cameras,
-            samples=Samples(*map(np.ascontiguousarray, joined)) if samples else None,
+            samples=Samples.concatenate(samples) if samples else None,
         )
 
     def canonical(self, last: Array, index: Array) -> Array:
@@ -69,11 +76,9 @@ class Tracks:
         `lags` `[n]` counts back from the last observed fixation, oldest first. Before the start of a sequence, its
         first entry is repeated and masked.
         """
-        frame, now_ns, (first, first_sample) = (
-            self.poses[last],
-            self.last_ns[last, None],
-            self.starts[self.track[last]].T,
-        )
+        frame = self.poses[last]
+        now_ns = self.last_ns[last, None]
+        first, first_sample = self.starts[self.track[last]].T
         wanted = last[:, None] - lags
         index = np.maximum(wanted, first[:, None])
         seen = {
@@ -84,7 +89,7 @@ class Tracks:
             "up": rotation(frame).apply(self.up[self.track[last]], inverse=True),
         }
         if samples:
-            assert self.samples
+            assert self.samples is not None
             wanted = self.last_sample[last, None] - np.arange(samples)[::-1]
             index = np.maximum(wanted, first_sample[:, None])
             seen |= {
@@ -102,7 +107,8 @@ class Tracks:
 
     def to_image(self, last: Array, paths: Array) -> tuple[Array, Array]:
         """Canonical `[batch, n, 4]` as u, v (image lengths) and duration `[batch, n, 3]`; and `[batch]` all in view."""
-        flat, visible = paths[..., [0, 1, 3]], np.zeros(len(last), bool)
+        flat = paths[..., [0, 1, 3]]
+        visible = np.zeros(len(last), bool)
         for number, rows in self.by_sequence(last):
             camera = self.cameras[number]
             assert camera
@@ -145,19 +151,17 @@ class Windows:
         return self.tracks.future(self.last, self.future)
 
     def in_view(self) -> Array:
-        """`[windows]`: does the whole path stay inside the canonical image?"""
+        """`[windows]`: does all of the path stay inside the canonical image?"""
         return self.tracks.to_image(self.last, np.concatenate([self.past(), self.truth()], axis=1))[1]
 
 
 def with_thresholds(windows: Windows, rule: Rule, multiples: Sequence[float]) -> Windows:
     """Every window of the same samples, cut into fixations at each multiple of the threshold. For training only."""
     tracks = windows.tracks
-    assert tracks.samples
-    parts = [
-        Samples(*arrays)
-        for arrays in zip(*(np.split(a, tracks.starts[1:, 1]) for a in vars(tracks.samples).values()), strict=True)
-    ]
-    rules = [replace(rule, threshold_m=multiple * rule.threshold_m) for multiple in multiples]
-    tables, count = [find_fixations(part, other) for other in rules for part in parts], len(rules)
+    assert tracks.samples is not None
+    bounds = [*tracks.starts[:, 1], len(tracks.samples)]
+    parts = [tracks.samples[start:end] for start, end in pairwise(bounds)]
+    tables = [detect_fixations(part, rule.scaled(multiple)) for multiple in multiples for part in parts]
+    count = len(multiples)
     joined = Tracks.join(tables, np.tile(tracks.up, (count, 1)), [*tracks.cameras] * count, parts * count)
     return replace(windows, names=windows.names * count, tracks=joined).every_start()

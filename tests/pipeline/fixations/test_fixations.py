@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
-from scanpath3d.pipeline.fixations.detect import Rule, Samples, find_fixations, thinned
+from scanpath3d.pipeline.fixations.detect import Rule, Samples, detect_fixations, thinned
 from scanpath3d.pipeline.geometry import compose, nearest, pose_of, poses_to_local, rotation
 from scanpath3d.pipeline.recordings.formats.mps import pair_with_poses
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
@@ -25,18 +25,18 @@ def at_depths(depths, ticks=None):
 
 
 def test_position_is_the_mean_and_duration_runs_to_the_end_of_the_last_sample():
-    table = find_fixations(at_depths([1.0, 1.04, 1.08, 2.0, 3.0, 3.02]), RULE)
+    table = detect_fixations(at_depths([1.0, 1.04, 1.08, 2.0, 3.0, 3.02]), RULE)
     assert table["z"].tolist() == pytest.approx([1.04, 2.0, 3.01])
     assert table["duration_s"].tolist() == pytest.approx([3 / 30, 1 / 30, 2 / 30])
 
 
 def test_a_hand_crossing_the_ray_leaves_no_fixation_in_between():
-    table = find_fixations(at_depths([0.7] * 10 + [0.3] * 3 + [0.7] * 10), RULE)
+    table = detect_fixations(at_depths([0.7] * 10 + [0.3] * 3 + [0.7] * 10), RULE)
     assert table["z"].tolist() == pytest.approx([0.7, 0.3, 0.7])
 
 
 def test_only_a_gap_over_three_periods_breaks_a_fixation():
-    table = find_fixations(at_depths([1.0] * 4, ticks=[0, 3, 7, 8]), RULE)
+    table = detect_fixations(at_depths([1.0] * 4, ticks=[0, 3, 7, 8]), RULE)
     assert (table["samples"].tolist(), table["segment"].tolist()) == ([2, 2], [0, 1])
 
 
@@ -81,7 +81,7 @@ def test_relative_poses_agree_with_scipy():
 
 def tracks_of(samples, up=(0, -1.0, 0), fixations=None):
     return Tracks.join(
-        [find_fixations(samples, RULE) if fixations is None else fixations], np.array([up]), [None], [samples]
+        [detect_fixations(samples, RULE) if fixations is None else fixations], np.array([up]), [None], [samples]
     )
 
 
@@ -110,7 +110,7 @@ def test_moving_and_turning_the_world_changes_no_window(seed):
 
 def test_nothing_after_the_last_observed_sample_is_an_input():
     samples, last, lags = wandering(0), np.array([30]), np.arange(64)[::-1]
-    fixations = find_fixations(samples, RULE)
+    fixations = detect_fixations(samples, RULE)
     later = (samples.time_ns > fixations["last_ns"][30])[:, None]
     spoiled = replace(
         samples, points=np.where(later, np.nan, samples.points), poses=np.where(later, np.nan, samples.poses)

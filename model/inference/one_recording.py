@@ -1,0 +1,58 @@
+"""Read and check one recording, with no store or split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.gaze_points.intersect import gaze_points, require_points
+from scanpath3d.pipeline.gaze_points.stage import resolved
+from scanpath3d.pipeline.plan import Plan
+from scanpath3d.pipeline.recordings.quality import assess, summarise
+from scanpath3d.pipeline.recordings.recording import Recording
+from scanpath3d.pipeline.recordings.sources import kind_of
+from scanpath3d.pipeline.recordings.sources.source import Entry
+from scanpath3d.pipeline.recordings.verdicts import QualitySummary, findings
+from scanpath3d.pipeline.settings import Intersection, load_settings
+
+
+@dataclass(frozen=True)
+class OpenRecording:
+    path: Path
+    plan: Plan
+    entry: Entry
+    recording: Recording
+    quality: QualitySummary
+
+    @property
+    def intersection(self) -> Intersection:
+        """What the settings and the data call for."""
+        return resolved(self.plan.settings.intersection, self.quality.has_distance)
+
+    def gaze_points(self, options: Intersection) -> pd.DataFrame:
+        """The table that the `gaze_points` stage would store. Samples that prove invalid are reported."""
+        for message in findings({self.entry.name: self.quality}, uses_distances=options.method == "provided"):
+            log.warning(message)
+        points = gaze_points(self.recording, self.entry, options, self.plan.object_models)
+        try:
+            require_points(points, options)
+        except UserError as error:
+            raise UserError(f"{self.path}: {error}") from None
+        return points
+
+
+def open_recording(recording_path: str | Path, settings_file: str | Path | None) -> OpenRecording:
+    """Refuses a recording that a run would leave out."""
+    path = Path(recording_path).resolve()
+    source = {"kind": kind_of(path), "path": str(path), "sequences": None}
+    if source["kind"] == "adt":
+        source["links"] = None
+    plan = Plan(load_settings(settings_file, {"source": source}))
+    entry = next(iter(plan.selection.listed.values()))
+    recording = plan.settings.source.read(entry)
+    quality = summarise(recording, assess(recording))
+    if reason := quality.left_out or recording.setup.notes.get("left_out"):
+        raise UserError(f"{path}: {reason}. Forecasts on it would mean nothing.")
+    return OpenRecording(path, plan, entry, recording, quality)

@@ -1,0 +1,136 @@
+"""The quality check that every recording gets, whatever its source: its samples' faults, and verdicts on the whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scanpath3d.pipeline.geometry import SECOND, Array, angle, rotation
+from scanpath3d.pipeline.recordings.recording import DIRECTION, EYE, POSE, Recording
+from scanpath3d.pipeline.recordings.sample_rules import Fault, Rays, SampleRules, has_direction
+from scanpath3d.pipeline.recordings.verdicts import CAUSES, Cause, QualitySummary
+from scanpath3d.pipeline.streams import chunks
+
+MIN_JUDGED_S = 10.0  # in a shorter recording, a quiet wearer cannot be told from a faulty tracker
+_BLOCK = 1 << 16
+_MAX_JUDGED_SAMPLES = 100_000  # ranges are measured on this many, evenly spread
+
+# A range runs from the 10th to the 90th percentile. `docs/quality.md` has the data that these limits lie between.
+_OFF_PITCH_DEG = 1.0
+_FOLLOWING_PITCH_DEG = 4.5
+_FOLLOWING_YAW_DEG = 10.0
+_MOVING_HEAD_DEG = 10.0
+
+_CAP_WIDTH_M = 0.001
+_BELOW_CAP_M = 0.02
+_MIN_CAPPED_DIRECTIONS = 5
+
+
+@dataclass(frozen=True)
+class Quality:
+    faults: Array  # [samples] of `Fault`
+    cause: Cause | None = None  # why the whole recording cannot be used
+    evidence: str = ""
+    cap_m: float | None = None  # where the tracker's distances stop
+
+    @property
+    def left_out(self) -> str | None:
+        return f"{CAUSES[self.cause]}: {self.evidence}" if self.cause else None
+
+    @property
+    def has_distance(self) -> bool:
+        return bool((self.faults == Fault.NONE).any())
+
+    def counts(self) -> dict[str, int]:
+        """The name of each fault that occurs, in lower case -> its number of samples."""
+        counts = np.bincount(self.faults, minlength=len(Fault))
+        return {fault.name.lower(): int(counts[fault]) for fault in Fault if fault and counts[fault]}
+
+
+def rays_of(samples: pd.DataFrame) -> Rays:
+    """From rows of `Recording.samples`."""
+    return Rays(
+        time_ns=samples["time_ns"].to_numpy(),
+        poses=samples[POSE].to_numpy(float, copy=True),
+        origins=samples[EYE].to_numpy(float),
+        directions=samples[DIRECTION].to_numpy(float),
+        distances=samples["distance_m"].to_numpy(float),
+    )
+
+
+def _blocks(samples: pd.DataFrame) -> Iterator[Rays]:
+    return (rays_of(samples.iloc[rows]) for rows in chunks(len(samples), _BLOCK))
+
+
+def _range_deg(radians: Array) -> float:
+    low, high = np.percentile(radians, [10, 90])
+    return float(np.degrees(high - low))
+
+
+def _verdict(samples: pd.DataFrame, faults: Array) -> tuple[Cause | None, str]:
+    """Why a recording's gaze means nothing, and the evidence."""
+    tracked = np.flatnonzero(has_direction(faults) | (faults == Fault.FROZEN) | (faults == Fault.BEHIND_HEAD))
+    if len(tracked) < 2:
+        return None, ""
+    stride = -(-len(tracked) // _MAX_JUDGED_SAMPLES)
+    rays = rays_of(samples.iloc[tracked[::stride]])
+    right, down, ahead = rays.in_head().T
+    pitch_deg = _range_deg(np.arcsin(down.clip(-1, 1)))
+    yaw_deg = _range_deg(np.arctan2(right, ahead))
+    forward = rotation(rays.poses).apply([0, 0, 1])
+    head_deg = np.degrees(np.percentile(angle(forward, forward.mean(axis=0)), 90))
+    frozen_share = (faults == Fault.FROZEN).sum() / (has_direction(faults) | (faults == Fault.FROZEN)).sum().clip(1)
+
+    evidence = f"gaze pitch in the head spans {pitch_deg:.2f} degrees"
+    if pitch_deg < _OFF_PITCH_DEG and yaw_deg < _FOLLOWING_YAW_DEG:
+        return "off", evidence
+    if frozen_share > 0.5:
+        return "frozen", f"{frozen_share:.0%} of its samples repeat a value that is over 2 s old"
+    if pitch_deg < _FOLLOWING_PITCH_DEG and yaw_deg < _FOLLOWING_YAW_DEG and head_deg > _MOVING_HEAD_DEG:
+        return "follows_head", evidence
+    return None, ""
+
+
+def _capped(samples: pd.DataFrame, faults: Array) -> Array:
+    """The rows at the distance where the tracker's range ends, if it has such an end.
+
+    Real distances thin out towards the largest. Capped ones pile up there, and in many directions.
+    """
+    measured = np.flatnonzero(faults == Fault.NONE)
+    distances = samples["distance_m"].to_numpy()[measured]
+    shortfall = distances.max(initial=0) - distances
+    at_cap = measured[shortfall <= _CAP_WIDTH_M]
+    just_below = (shortfall <= _BELOW_CAP_M).sum() - len(at_cap)
+    stride = len(at_cap) // _MAX_JUDGED_SAMPLES + 1
+    directions = np.unique(samples.iloc[at_cap[::stride]][DIRECTION].to_numpy().round(2), axis=0)
+    piled_up = len(at_cap) > just_below and len(directions) >= _MIN_CAPPED_DIRECTIONS
+    return np.asarray(at_cap if piled_up else at_cap[:0])
+
+
+def assess(recording: Recording) -> Quality:
+    samples = recording.samples
+    rules = SampleRules(recording.setup.to_source)
+    faults = np.concatenate([rules.check(rays) for rays in _blocks(samples)])
+    time_ns = samples["time_ns"].to_numpy()
+    if time_ns[-1] - time_ns[0] <= MIN_JUDGED_S * SECOND:
+        return Quality(faults)
+
+    cause, evidence = _verdict(samples, faults)
+    capped = _capped(samples, faults)
+    faults[capped] = Fault.CAPPED
+    cap_m = float(samples["distance_m"].to_numpy()[capped].max()) if len(capped) else None
+    return Quality(faults, cause, evidence, cap_m)
+
+
+def summarise(recording: Recording, quality: Quality) -> QualitySummary:
+    return QualitySummary(
+        samples=len(quality.faults),
+        rate_hz=recording.setup.rate_hz,
+        faults=quality.counts(),
+        dropped_by_reader=recording.setup.invalid,
+        has_distance=quality.has_distance,
+        cap_m=quality.cap_m,
+        cause=quality.cause,
+        left_out=quality.left_out,
+    )
