@@ -55,6 +55,9 @@ class Experiment(TrainingPlan):
         super().check()
         if self.pools_folds:
             self._check_folds()
+        for name, files in self.settings.report.external.items():
+            if inside := [file for file in files if file.parent == self.store.predictions(name).parent]:
+                raise UserError(f"report.external.{name}: a run could overwrite {inside[0]}. Move it elsewhere.")
         names = [*HEURISTICS, *BY_TIME_BASELINES, ZERO_SHOT, *(NAMED | self.all_specs), *self.settings.report.external]
         folded = [name.lower() for name in names]  # some disks ignore letter case
         if clashes := [name for name in names if folded.count(name.lower()) > 1]:

@@ -85,7 +85,7 @@ def test_nothing_is_redone_and_notes_are_kept(file):
     before = stamps(store)
     assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
     changed = {path for path, stamp in before.items() if path.stat().st_mtime_ns != stamp}
-    assert {path.name for path in changed} <= {"store.json"}
+    assert {path.relative_to(store).parts[0] for path in changed} <= {"store.json", ".state"}
     build(file, **AS_RELEASED)
     assert all(note.read_text() == "mine" for note in notes)
 

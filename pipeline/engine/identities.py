@@ -36,6 +36,7 @@ class FileIdentities:
         self._hashes: dict[str, tuple[str, str]] = known.get("hashes", {})  # path -> (status when read, hash)
         self._labels: dict[str, Label] = {key: tuple(label) for key, label in known.get("labels", {}).items()}
         self._taken = {(key.partition("/")[0], label) for key, label in self._labels.items()}
+        self._changed = False
         self._looked_at: dict[Path, tuple[str, os.stat_result] | None] = {}
 
     def _look_at(self, file: Path) -> tuple[str, os.stat_result] | None:
@@ -47,6 +48,7 @@ class FileIdentities:
         if stamp != known_stamp:
             content = _hash(file, status.st_size, file.suffix.lower() in self._sampled_suffixes)
             self._hashes[str(file)] = stamp, content
+            self._changed = True
         return content, status
 
     def _existing(self, files: Iterable[Path | None]) -> Iterable[tuple[Path, str, os.stat_result]]:
@@ -72,8 +74,11 @@ class FileIdentities:
                     label = (file.name, status.st_size, content)
                 self._labels[key] = label
                 self._taken.add((owner, label))
+                self._changed = True
             labels.append(self._labels[key])
         return labels
 
     def save(self) -> None:
-        write_json(self._note, {"hashes": self._hashes, "labels": self._labels})
+        if self._changed:
+            write_json(self._note, {"hashes": self._hashes, "labels": self._labels})
+            self._changed = False

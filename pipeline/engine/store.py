@@ -62,6 +62,7 @@ class BaseStore(ABC):
             files |= {file: FileRecord(status.st_size, status.st_mtime_ns, None) for file, status in statuses.items()}
             if sum(status.st_size for status in statuses.values()) != size:
                 damaged = output
+                files.pop(output, None)
         return Receipt(note["fingerprint"], files, note["info"], damaged)
 
     def _write_receipt(self, step: str, name: str, receipt: Receipt) -> None:
@@ -69,12 +70,16 @@ class BaseStore(ABC):
 
     def suspect_file(self, receipt: Receipt, read_if_modified: bool = False) -> str | None:
         """A file that is missing, has another size, or was found damaged before."""
+        if receipt.damaged:
+            record = receipt.files.get(receipt.damaged)
+            if record is None or not is_intact(self.root / receipt.damaged, record):  # the user may have restored it
+                return receipt.damaged
         suspects = (
             path
             for path, record in receipt.files.items()
             if not looks_intact(f"{self.root}/{path}", record, read_if_modified)
         )
-        return receipt.damaged or next(suspects, None)
+        return next(suspects, None)
 
     def intact(self, step: str, name: str) -> Receipt | None:
         """The receipt of outputs that may be reused, whatever their fingerprint."""
@@ -84,8 +89,10 @@ class BaseStore(ABC):
     def verify(self, step: str, name: str) -> Path | None:
         """Read all of a job's files. Returns one that is damaged, and marks it so that a run rebuilds the job."""
         receipt = self.receipt(step, name)
-        for path, record in receipt.files.items() if receipt else ():
-            if receipt and not is_intact(self.root / path, record):
+        if receipt is None:
+            return None
+        for path, record in receipt.files.items():
+            if not is_intact(self.root / path, record):
                 self._write_receipt(step, name, replace(receipt, damaged=path))
                 return self.root / path
         return None
@@ -168,12 +175,22 @@ class BaseStore(ABC):
         try:
             if lock.lock_counter == 1:
                 self._recover()
+                self._migrate()
             yield waited
         finally:
             lock.release()
 
+    def _migrate(self) -> None:
+        """Rewrite format 1's receipts with their lists of files. No output changes."""
+        file = self.root / "store.json"
+        earlier = read_note(file).get("format_version")
+        write_json(file, {"format_version": FORMAT_VERSION})
+        for note in self.root.glob(".state/*/*.done.json") if earlier == 1 else ():
+            step, name = note.parent.name, note.name.removesuffix(".done.json")
+            if receipt := self.intact(step, name):
+                self._write_receipt(step, name, receipt)
+
     def _recover(self) -> None:
-        write_json(self.root / "store.json", {"format_version": FORMAT_VERSION})
         for old in self.root.glob(".staging/*/replaced"):
             target = self.root / json.loads(old.with_suffix(".json").read_bytes())
             if not target.exists():

@@ -23,15 +23,16 @@ def _mostly_shared(known: Collection[str], found: Collection[str]) -> bool:
 def check_owner(settings: Settings, store: Store, contents: dict[str, str]) -> None:
     """`contents` is sequence -> content id. A source in another place is the same if most of its recordings are."""
     source, owner = settings.source, store.read_note("source", "owner")
+    notes = store.note("recordings", "").parent.glob("*.done.json")
+    names_read = {note.name.removesuffix(".done.json") for note in notes}
+    if not names_read:  # nothing has come of any source yet, as after a mistyped path
+        return
     if owner:
         in_place = owner["location"] == str(source.location)
-        same = owner["kind"] == source.kind and (
-            in_place or _mostly_shared(owner["contents"].values(), contents.values())
-        )
+        moved = _mostly_shared(owner["contents"].values(), contents.values())
+        same = owner["kind"] == source.kind and (in_place or moved)
     else:  # format 1 kept only the names
-        notes = store.note("recordings", "").parent.glob("*.done.json")
-        names = {note.name.removesuffix(".done.json") for note in notes}
-        same = not names or bool(names & contents.keys())
+        same = bool(names_read & contents.keys())
     if not same:
         theirs = f" ({owner['kind']}, {owner['location']})".replace(", None", "") if owner else ""
         raise UserError(

@@ -49,13 +49,15 @@ def test_overwritten_weights_are_trained_again_and_never_copied_over_the_good_on
     assert weights.read_bytes() == copy.read_bytes() == good
 
 
-def test_weights_that_rot_unseen_are_not_copied_out(file):
+def test_weights_that_rot_unseen_are_not_copied_out_and_can_be_restored(file, trained):
     weights, copy = only(file, "models/tiny/runs/*/weights.safetensors"), only(file, "models/tiny/weights.safetensors")
     overwrite(weights, -4096, b"\xff" * 4096)
     copy.unlink()
     with pytest.raises(UserError, match=f"{weights} is damaged"):
         build(file)
     assert not copy.exists()
+    weights.write_bytes(only(trained, "models/tiny/weights.safetensors").read_bytes())  # from a backup
+    assert not any(build(file).values())
 
 
 @pytest.mark.parametrize("offset", [2000, -6], ids=["a value", "the footer"])

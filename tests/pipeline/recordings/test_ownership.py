@@ -48,3 +48,12 @@ def test_a_store_and_its_source_may_not_hold_each_other(tmp_path, store):
     with pytest.raises(UserError, match=r"lies inside.*Set `store`"):
         build(file, TO_WINDOWS)
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_mistyped_path_does_not_claim_the_store(tmp_path):
+    file = table_study(tmp_path)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/budget.csv").write_text("nonsense")
+    with pytest.raises(UserError, match=r"budget\.csv"):
+        build(file, ["recordings"], source={"path": "other"})
+    assert build(file, ["recordings"]) == {"recordings": 4}
