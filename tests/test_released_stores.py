@@ -58,17 +58,10 @@ def made(released, encoder, tmp_path_factory):
     source = {"count": 4, "seconds": 10}
     write_settings(folder, source=source, features={"encoder": encoder}, train=train, compute=FLOAT32)
     released(folder, "run", "settings.toml")
+    (folder / "float32.toml").write_text('compute.precision = "float32"')
     for name in MODELS:
-        released(
-            folder,
-            "predict",
-            f"store/models/{name}",
-            SEQUENCE,
-            "--out",
-            f"{name}.parquet",
-            "--settings",
-            "settings.toml",
-        )
+        options = ["--out", f"{name}.parquet", "--settings", "float32.toml"]
+        released(folder, "predict", f"store/models/{name}", SEQUENCE, *options)
     return folder
 
 
@@ -102,7 +95,7 @@ def test_a_fresh_store_has_the_released_tables(file):
 @pytest.mark.parametrize("name", MODELS)
 def test_its_models_forecast_as_they_did(made, name):
     expected = pd.read_parquet(made / f"{name}.parquet").filter(regex="^(time_ns|world_.|duration_s)$")
-    found = scanpath3d.predict(made / f"store/models/{name}", made / SEQUENCE, made / "settings.toml").forecasts
+    found = scanpath3d.predict(made / f"store/models/{name}", made / SEQUENCE, made / "float32.toml").forecasts
     np.testing.assert_allclose(found[list(expected)], expected, atol=1e-5, rtol=0)
 
 
