@@ -1,6 +1,7 @@
-"""A trained model on its own: whole recordings, live streams and ONNX."""
+"""A trained model on its own: along a recording, and live."""
 
 import json
+import shutil
 import threading
 import tracemalloc
 
@@ -9,37 +10,22 @@ import pandas as pd
 import pytest
 
 from scanpath3d.assets.cli import main
-from scanpath3d.model.batches import CachedFeatures, make_batch, to_device
-from scanpath3d.model.inference.export import export
-from scanpath3d.model.inference.forecast import forecast
 from scanpath3d.model.inference.forecast_table import WORLD
 from scanpath3d.model.inference.live import LiveForecaster
 from scanpath3d.model.inference.predict import predict
-from scanpath3d.model.saved import load_model
+from scanpath3d.model.inference.show import write_video
+from scanpath3d.model.saved import load_model, save_model
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.encoder import Encoder
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
-from scanpath3d.pipeline.windows.load import load_split
 from tests.helpers import NAMES, TO_WINDOWS, build, gaze_table, plan_of, write_settings, write_tables
+from tests.model.inference.test_live import assert_same, replay, samples_of
 
 
 @pytest.fixture
 def models(paper_run):
     return paper_run.parent / "store/models"
-
-
-def samples_of(table):
-    return [(round(row[0] * 1e9), row[1:8], row[8:]) for row in table.to_numpy()]
-
-
-def replay(live, samples):
-    return [result for sample in samples if (result := live.push(*sample) or live.wait())]
-
-
-def assert_same(results, table):
-    assert [result.time_ns for result in results] == table["time_ns"].unique().tolist()
-    np.testing.assert_allclose(np.concatenate([result.path[:, :3] for result in results]), table[WORLD], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["paper", "lookahead", "tppgaze_3d"])
@@ -90,7 +76,7 @@ def test_a_push_does_not_wait_for_the_encoder(models, monkeypatch):
     live, frame = LiveForecaster(models / "lookahead"), np.zeros((300, 400, 3), np.uint8)
     samples = samples_of(gaze_table(10))
     assert not any(live.push(*sample, frame) for sample in samples)
-    assert len(live._coming) <= 2
+    assert len(live._forecaster._coming) <= 2
     go.set()
     assert live.wait().time_ns > samples[-40][0]
 
@@ -127,21 +113,23 @@ def test_the_predict_command(models, adt, tmp_path, capsys):
         assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "name", ["lookahead", "paper", *(pytest.param(n, marks=pytest.mark.slow) for n in ("tppgaze_3d", "paper_causal"))]
-)
-def test_onnx_runtime_gives_torch_s_forecast(paper_run, models, tmp_path, name):
-    import onnxruntime
+def test_predict_names_keep_video_for_a_download_without_its_video(models, adt, tmp_path):
+    download = tmp_path / "downloads" / NAMES[0]
+    shutil.copytree(adt / NAMES[0], download / "groundtruth")
+    (download / "groundtruth/video.vrs").rename(download / "calibration.head")
+    with pytest.raises(UserError, match="keep_video"):
+        predict(models / "paper", download)
+    with pytest.raises(UserError, match="keep_video"):
+        write_video(predict(models / "lookahead_gaze", download), tmp_path / "a.mp4")
 
-    plan, model = plan_of(paper_run), load_model(models / name)
-    windows = load_split(plan, "test", with_samples=True)
-    features = CachedFeatures(plan.store, windows.names, windows.tracks)
-    session = onnxruntime.InferenceSession(export(models / name, tmp_path / "model.onnx"))
-    assert json.loads(session.get_modelmeta().custom_metadata_map["card"])["rule"]["rate_hz"] == 30
-    assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
-    for last in windows.last[:, None]:
-        batch = to_device(make_batch(model, windows.tracks, last, features), "cpu")
-        expected = forecast(model, windows.tracks, last, features)
-        outputs = session.run(list(expected), {key: value.numpy() for key, value in batch.items()})
-        for output, (key, values) in zip(outputs, expected.items(), strict=True):
-            np.testing.assert_allclose(output, values, atol=1e-3, err_msg=key)
+
+def test_a_forecast_that_is_not_finite_is_neither_written_nor_returned(models, tmp_path, capsys):
+    model = load_model(models / "lookahead_gaze")
+    for parameter in model.network.parameters():
+        parameter.data.fill_(np.nan)
+    save_model(model, tmp_path)
+    gaze_table(5).to_csv(tmp_path / "mine.csv")
+    assert main(["predict", str(tmp_path), str(tmp_path / "mine.csv"), "--out", str(tmp_path / "out.csv")]) == 1
+    assert "not finite" in capsys.readouterr().err and not (tmp_path / "out.csv").exists()
+    with pytest.raises(UserError, match="not finite"):
+        replay(LiveForecaster(tmp_path), samples_of(gaze_table(5)))
