@@ -1,119 +1,329 @@
-"""The paper's ten scanpath metrics, for many pairs at once. `docs/metrics.md` defines them.
+"""Every score of a forecast, each in one place. `docs/metrics.md` has the details.
 
-Inside, the pair is the last axis, so that each cell of an alignment is one contiguous vector operation.
+A new entry in `METRICS` is computed, stored, summarised, shown and defined in the report. This module imports no
+numerical library, so that Dagster's definitions can read the names: the functions work on `pairs.Pairs`.
 """
 
-import numpy as np
-from numpy.typing import ArrayLike
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, cast
 
-from scanpath3d.pipeline.geometry import Array
-from scanpath3d.pipeline.streams import chunks
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
-DISTANCES = ["dtw", "euc", "fre", "eye", "tde"]
-MULTIMATCH = ["mm_shape", "mm_direction", "mm_length", "mm_position", "mm_duration"]
-METRICS = DISTANCES + MULTIMATCH
-_CELLS = 200_000  # per block of pairs, which keeps the tables in the processor's cache
+    from scanpath3d.evaluation.pairs import Pairs
+    from scanpath3d.pipeline.geometry import Array
 
-
-def _norm(vectors: Array) -> Array:
-    """Over the first axis."""
-    return np.asarray(np.sqrt(np.einsum("i...,i...->...", vectors, vectors)))
+METRES = "m"
+DEGREES = "degrees"
+SHARE = "share"  # from 0 to 1
 
 
-def _pairwise(a: Array, b: Array) -> Array:
-    """`[3, n, pairs]` and `[3, m, pairs]` -> distances `[n, m, pairs]`."""
-    return _norm(a[:, :, None] - b[:, None])
+@dataclass(frozen=True)
+class Quantity:
+    """A column of results, and all that a reader must be told about it."""
+
+    name: str
+    heading: str
+    unit: str = ""
+    definition: str = ""
+    better: Literal["lower", "higher"] | None = None
+    signed: bool = False  # a difference, which may be negative
+
+    @property
+    def description(self) -> str:
+        unit = f"Unit: {self.unit}." if self.unit else ""
+        better = f"{self.better.capitalize()} is better." if self.better else ""
+        return " ".join(filter(None, [self.definition, unit, better]))
 
 
-def _accumulate(cost: Array, combine: np.ufunc) -> Array:
-    """The best warping path's cost to each cell, with a border of infinities before row and column 0."""
-    n, m, pairs = cost.shape
-    total = np.full((n + 1, m + 1, pairs), np.inf)
-    total[0, 0] = 0
-    for i in range(n):
-        above = np.minimum(total[i, :-1], total[i, 1:])
-        for j in range(m):
-            combine(cost[i, j], np.minimum(above[j], total[i + 1, j]), out=total[i + 1, j + 1])
-    return total
+@dataclass(frozen=True, kw_only=True)
+class Metric(Quantity):
+    # The report's table that shows it. "paths" is Tables 1 and 3, and what `score` returns.
+    table: Literal["paths", "axes", "angle", "uncertainty"]
+    function: Callable[["Pairs"], "Array | None"]  # gives `[pairs]`, or None where the method lacks what it needs
+    # For gaze with no distance: it is left out, is computed from angles as `<name>_deg`, or stays as it is.
+    without_depth: Literal["left out", "in degrees", "the same"] = "left out"
+    better: Literal["lower", "higher"] | None = "lower"
 
 
-def _best_path(cost: Array) -> tuple[Array, Array, Array]:
-    """Rows and columns `[steps, pairs]` from the last cell back, and which of those steps are on the path."""
-    n, m, pairs = cost.shape
-    total, pair = _accumulate(cost, np.add), np.arange(pairs)
-    rows, columns = np.empty((2, n + m - 1, pairs), int)
-    on_path = np.ones((n + m - 1, pairs), bool)
-    rows[0], columns[0] = n - 1, m - 1
-    for step in range(1, n + m - 1):
-        i, j = rows[step - 1], columns[step - 1]
-        diagonal, up, left = total[i, j, pair], total[i, j + 1, pair], total[i + 1, j, pair]
-        go_left = (left < diagonal) & (left < up)  # ties go to the diagonal, then up
-        go_up = (up < diagonal) & ~go_left
-        on_path[step] = (i > 0) | (j > 0)
-        rows[step], columns[step] = (i - ~go_left).clip(0), (j - ~go_up).clip(0)
-    return rows, columns, on_path
+def _eyenalysis(pairs: "Pairs") -> "Array":
+    to_forecast = pairs.distance.min(axis=0).sum(axis=0)
+    to_truth = pairs.distance.min(axis=1).sum(axis=0)
+    return cast("Array", (to_forecast + to_truth) / pairs.longer)
 
 
-def _multimatch(pred: Array, truth: Array, distance: Array) -> dict[str, Array]:
-    u, v = np.diff(pred[:3], axis=1), np.diff(truth[:3], axis=1)
-    shape = _pairwise(u, v)
-    i, j, on_path = _best_path(shape)
-    pair = np.arange(pred.shape[2])
-    u, v = u[:, i, pair], v[:, j, pair]
-    u_length, v_length = _norm(u), _norm(v)
-    direction = np.arctan2(_norm(np.cross(u, v, axis=0)), (u * v).sum(axis=0))
-    a, b = pred[3, i, pair].clip(0), truth[3, j, pair]
-    longer = np.maximum(a, b)
-    values = np.stack(
-        [
-            shape[i, j, pair],
-            np.where((u_length == 0) | (v_length == 0), np.pi / 2, direction),
-            np.abs(u_length - v_length),
-            distance[i, j, pair],
-            np.abs(a - b) / np.where(longer == 0, 1, longer),
-        ]
-    )
-    undefined = np.isnan(values).any(axis=1) | np.isnan(shape).any(axis=(0, 1))
-    ordered, count = np.sort(np.where(on_path, values, np.inf), axis=1), on_path.sum(axis=0)
-    medians = (ordered[:, (count - 1) // 2, pair] + ordered[:, count // 2, pair]) / 2
-    return dict(zip(MULTIMATCH, np.where(undefined, np.nan, medians), strict=True))
+def _time_delay(pairs: "Pairs") -> "Array":
+    if pairs.shorter < 2:
+        return pairs.undefined
+    squared = pairs.distance**2
+    nearest = (squared[:-1, :-1] + squared[1:, 1:]).min(axis=0) ** 0.5
+    return cast("Array", nearest.mean(axis=0) / 2)
 
 
-def _score_block(pred: Array, truth: Array) -> dict[str, Array]:
-    n, m, pairs = pred.shape[1], truth.shape[1], pred.shape[2]
-    distance = _pairwise(pred[:3], truth[:3])
-    scores = {name: np.full(pairs, np.nan) for name in METRICS}
-    scores["dtw"] = _accumulate(distance, np.add)[-1, -1] / max(n, m)
-    scores["fre"] = _accumulate(distance, np.maximum)[-1, -1]
-    scores["eye"] = (distance.min(axis=0).sum(axis=0) + distance.min(axis=1).sum(axis=0)) / max(n, m)
-    if n == m:
-        scores["euc"] = np.einsum("iip->p", distance) / n
-    if min(n, m) >= 2:
-        squared = distance**2
-        scores["tde"] = np.sqrt((squared[:-1, :-1] + squared[1:, 1:]).min(axis=0)).mean(axis=0) / 2
-    if min(n, m) >= 3:
-        scores |= _multimatch(pred, truth, distance)
-    return scores
+def _energy(pairs: "Pairs") -> "Array":
+    expected_error: Array = (pairs.probabilities * pairs.alternative_errors).sum(axis=0)
+    return expected_error - pairs.expected_separation / 2
 
 
-def score(pred: ArrayLike, truth: ArrayLike) -> dict[str, Array]:
+def _coverage(pairs: "Pairs") -> "Array | None":
+    if pairs.radii is None:
+        return None
+    inside = ((pairs.offsets / pairs.radii) ** 2).sum(axis=0) <= 1
+    return cast("Array", inside.mean(axis=0))
+
+
+def _region_radius(pairs: "Pairs") -> "Array | None":
+    if pairs.radii is None:
+        return None
+    radius = pairs.radii.prod(axis=0) ** (1 / 3)
+    return cast("Array", radius.mean(axis=0))
+
+
+_METRICS = [
+    Metric(
+        "dtw",
+        "DTW",
+        METRES,
+        "Dynamic time warping: the mean distance between the paths under their best alignment in order.",
+        table="paths",
+        function=lambda pairs: pairs.least_sum / pairs.longer,
+        without_depth="in degrees",
+    ),
+    Metric(
+        "euc",
+        "EUC",
+        METRES,
+        "Euclidean error: the mean distance from each forecast fixation to the true one of the same step.",
+        table="paths",
+        function=lambda pairs: pairs.errors.mean(axis=0),
+    ),
+    Metric(
+        "fre",
+        "FRE",
+        METRES,
+        "Fréchet distance: the largest distance between the paths, under the alignment that keeps it smallest.",
+        table="paths",
+        function=lambda pairs: pairs.least_maximum,
+        without_depth="in degrees",
+    ),
+    Metric(
+        "eye",
+        "EYE",
+        METRES,
+        "Eyenalysis: the mean distance from a fixation to the nearest of the other path, with both ways added.",
+        table="paths",
+        function=_eyenalysis,
+        without_depth="in degrees",
+    ),
+    Metric(
+        "tde",
+        "TDE",
+        METRES,
+        "Time-delay embedding: the mean distance from two consecutive true fixations to the nearest two forecast ones.",
+        table="paths",
+        function=_time_delay,
+        without_depth="in degrees",
+    ),
+    Metric(
+        "mm_shape",
+        "Sh",
+        METRES,
+        "MultiMatch shape: the median length of the vector difference between aligned saccades.",
+        table="paths",
+        function=lambda pairs: pairs.saccades.shape(),
+    ),
+    Metric(
+        "mm_direction",
+        "Dir",
+        "rad",
+        "MultiMatch direction: the median angle between aligned saccades.",
+        table="paths",
+        function=lambda pairs: pairs.saccades.direction(),
+    ),
+    Metric(
+        "mm_length",
+        "Len",
+        METRES,
+        "MultiMatch length: the median difference in length between aligned saccades.",
+        table="paths",
+        function=lambda pairs: pairs.saccades.length(),
+    ),
+    Metric(
+        "mm_position",
+        "Pos",
+        METRES,
+        "MultiMatch position: the median distance between the fixations where aligned saccades start.",
+        table="paths",
+        function=lambda pairs: pairs.saccades.position(),
+    ),
+    Metric(
+        "mm_duration",
+        "Dur",
+        SHARE,
+        "MultiMatch duration: the median difference in duration between aligned fixations, over the longer of the two.",
+        table="paths",
+        function=lambda pairs: pairs.saccades.duration(),
+        without_depth="the same",
+    ),
+    Metric(
+        "euc_xy",
+        "X-Y plane",
+        METRES,
+        "The mean error across the view of the last observed head pose.",
+        table="axes",
+        function=lambda pairs: ((pairs.offsets[:2] ** 2).sum(axis=0) ** 0.5).mean(axis=0),
+    ),
+    Metric(
+        "euc_z",
+        "Z",
+        METRES,
+        "The mean error in depth, along the forward axis of the last observed head pose.",
+        table="axes",
+        function=lambda pairs: abs(pairs.offsets[2]).mean(axis=0),
+    ),
+    Metric(
+        "angle_deg",
+        "Angle",
+        DEGREES,
+        "The mean angle from each forecast fixation to the true one of its step, seen from the last observed head.",
+        table="angle",
+        function=lambda pairs: pairs.in_degrees.errors.mean(axis=0),
+        without_depth="the same",
+    ),
+    Metric(
+        "best_of_k",
+        "Best of K",
+        METRES,
+        "The mean error of the best of the K alternative paths that a method offers. With a single path, K is 1.",
+        table="uncertainty",
+        function=lambda pairs: pairs.alternative_errors.min(axis=0),
+        without_depth="in degrees",
+    ),
+    Metric(
+        "energy",
+        "Energy score",
+        METRES,
+        "The expected error of an alternative path, less half the expected distance between two alternatives.",
+        table="uncertainty",
+        function=_energy,
+        without_depth="in degrees",
+    ),
+    Metric(
+        "coverage",
+        "Coverage",
+        SHARE,
+        "The share of true fixations inside the forecast region. The closer to the stated coverage, the better.",
+        table="uncertainty",
+        function=_coverage,
+        better=None,
+    ),
+    Metric(
+        "radius_m",
+        "Mean radius",
+        METRES,
+        "The mean radius of a ball with the forecast region's volume. Compare it only at equal coverage.",
+        table="uncertainty",
+        function=_region_radius,
+    ),
+]
+
+
+def _in_degrees(metric: Metric) -> Metric:
+    def by_angle(pairs: "Pairs") -> "Array | None":
+        return metric.function(pairs.in_degrees)
+
+    return replace(metric, name=f"{metric.name}_deg", unit=DEGREES, function=by_angle)
+
+
+def _in_image_lengths(metric: Metric) -> Metric:
+    return replace(metric, unit="image lengths") if metric.unit == METRES else metric
+
+
+METRICS = {metric.name: metric for metric in _METRICS}
+PAPER_METRICS = [metric.name for metric in _METRICS if metric.table == "paths"]
+_WITHOUT_DEPTH = [
+    _in_degrees(metric) if metric.without_depth == "in degrees" else metric
+    for metric in _METRICS
+    if metric.without_depth != "left out"
+]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The metrics that suit one kind of gaze."""
+
+    metrics: list[Metric]
+    ranking: Metric  # methods are ranked and compared by it
+
+    @property
+    def has_depth(self) -> bool:
+        return self.ranking.unit != DEGREES
+
+    def in_space(self, space: str) -> "Scoring":
+        return IMAGE if space == "2d" else self
+
+    def in_table(self, table: str) -> list[Metric]:
+        metrics = [metric for metric in self.metrics if metric.table == table]
+        return [self.ranking, *metrics] if table == "paths" and self.ranking not in metrics else metrics
+
+    @property
+    def distances(self) -> list[Metric]:
+        """The main results: all in the unit of `ranking`, and without MultiMatch."""
+        return [metric for metric in self.in_table("paths") if not metric.name.startswith("mm_")]
+
+    def step(self, number: int) -> Quantity:
+        """The error at one step ahead, from 1."""
+        name = f"step_{number}" if self.has_depth else f"step_{number}_deg"
+        return Quantity(name, f"Step {number}", self.ranking.unit, better="lower")
+
+    @property
+    def ratio(self) -> Quantity:
+        definition = f"The method's {self.ranking.heading} over that of last_point."
+        return Quantity(f"{self.ranking.name}_ratio", "Ratio to last_point", "", definition, "lower")
+
+    def difference(self, reference: str) -> Quantity:
+        ranking = self.ranking
+        definition = f"The method's {ranking.heading} less that of {reference}, on the same windows."
+        name = f"{ranking.name}_minus_{reference}"
+        return Quantity(name, f"{ranking.heading} less {reference}'s", ranking.unit, definition, "lower", signed=True)
+
+    @property
+    def seed_spread(self) -> Quantity:
+        ranking = self.ranking
+        definition = f"The standard deviation of {ranking.heading} over the seeds. Every other figure is their mean."
+        return Quantity(f"{ranking.name}_seed_sd", "SD over seeds", ranking.unit, definition)
+
+
+POINTS = Scoring(_METRICS, METRICS["euc"])
+DIRECTIONS = Scoring(_WITHOUT_DEPTH, METRICS["angle_deg"])  # for gaze with no distance
+_IN_IMAGE = {name: _in_image_lengths(METRICS[name]) for name in [*PAPER_METRICS, "euc_xy"]}
+IMAGE = Scoring(list(_IN_IMAGE.values()), _IN_IMAGE["euc"])  # for paths in the canonical image
+OBJECT_ACCURACY = Quantity(
+    "object_accuracy",
+    "Right object",
+    SHARE,
+    "The share of steps at which the object nearest the forecast is the one nearest the true fixation.",
+    "higher",
+)
+BY_TIME_ERROR = Quantity("error_deg", "Error", DEGREES, better="lower")  # of a forecast by time
+REPORTED: list[Quantity] = [*_METRICS, POINTS.ratio]  # the main columns of `metrics.parquet`, for gaze with a distance
+
+
+def score(pred: "ArrayLike", truth: "ArrayLike") -> dict[str, "Array"]:
     """`[batch, n, 4]` and `[batch, m, 4]` of x, y, z (metres) and duration (seconds) -> a `[batch]` per metric.
 
     Lower is better, and an undefined value is NaN.
     """
-    a, b = np.asarray(pred, np.float64), np.asarray(truth, np.float64)
-    if (
-        a.ndim != 3
-        or b.ndim != 3
-        or len(a) != len(b)
-        or {a.shape[2], b.shape[2]} != {4}
-        or 0 in (a.shape[1], b.shape[1])
-    ):
-        raise ValueError(
-            f"score takes [batch, n, 4] and [batch, m, 4] with n and m above 0, not {a.shape} and {b.shape}"
-        )
-    scores = {name: np.empty(len(a)) for name in METRICS}
-    for rows in chunks(len(a), _CELLS // (a.shape[1] * b.shape[1]) + 1):
-        for name, values in _score_block(a[rows].T.copy(), b[rows].T.copy()).items():
-            scores[name][rows] = values
-    return scores
+    import numpy as np
+
+    from scanpath3d.evaluation.pairs import evaluate
+
+    forecasts = np.asarray(pred, np.float64)
+    truths = np.asarray(truth, np.float64)
+    are_paths = all(paths.ndim == 3 and paths.shape[1] > 0 and paths.shape[2] == 4 for paths in (forecasts, truths))
+    if not are_paths or len(forecasts) != len(truths):
+        given = f"{forecasts.shape} and {truths.shape}"
+        raise ValueError(f"score takes [batch, n, 4] and [batch, m, 4] with n and m above 0, not {given}")
+    functions = {name: METRICS[name].function for name in PAPER_METRICS}
+    return evaluate(functions, forecast=forecasts, truth=truths)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scanpath3d.evaluation.metrics import score
+from scanpath3d.evaluation.metrics import IMAGE, OBJECT_ACCURACY, Scoring
+from scanpath3d.evaluation.pairs import Pairs, evaluate
 from scanpath3d.pipeline.gaze_points.scene import SceneObject, name_objects
 from scanpath3d.pipeline.geometry import Array, angle, length, to_world
 from scanpath3d.pipeline.windows.tracks import Windows
@@ -16,11 +17,38 @@ STATIC_NOISE_M = 0.1  # the paper's "variance 0.01"
 
 @dataclass(frozen=True)
 class Forecasts:
-    """One method with one seed. `outputs` is what `model.forecast_table.from_table` gives."""
+    """One method with one seed. `outputs` is what `forecast_table.from_table` gives."""
 
     method: str
     seed: int
     outputs: dict[str, Array]
+
+
+def saccade_lengths(paths: Array, has_depth: bool) -> Array:
+    """Between consecutive points of canonical paths `[..., n, 4]`, as one vector: metres, or degrees without depth."""
+    starts, ends = paths[..., :-1, :3], paths[..., 1:, :3]
+    return (length(ends - starts) if has_depth else np.degrees(angle(starts, ends))).ravel()
+
+
+def spatial_scores(
+    scoring: Scoring, outputs: dict[str, Array], truth: Array, moving: Array | None = None
+) -> dict[str, Array]:
+    """Every metric and the error at each step, `[windows]` each. `moving` is as in `Pairs`."""
+
+    def by_step(pairs: Pairs) -> Array:
+        return (pairs if scoring.has_depth else pairs.in_degrees).errors
+
+    scores = evaluate(
+        {metric.name: metric.function for metric in scoring.metrics} | {"steps": by_step},
+        forecast=outputs["path"],
+        truth=truth,
+        moving=moving,
+        alternatives=outputs.get("alternatives"),
+        weights=outputs.get("probabilities"),
+        radii=outputs.get("radii"),
+    )
+    steps = scores.pop("steps").T
+    return scores | {scoring.step(number).name: errors for number, errors in enumerate(steps, 1)}
 
 
 def _flat(paths: Array) -> Array:
@@ -28,78 +56,54 @@ def _flat(paths: Array) -> Array:
     return np.insert(paths, 2, 0, axis=-1)
 
 
-def _paper_scores(path: Array, moving: Array, truth: Array) -> dict[str, Array]:
-    """`moving` stands in for `path` in MultiMatch, which needs saccades."""
-    scores = score(path, truth)
-    if moving is not path:
-        scores |= {name: values for name, values in score(moving, truth).items() if name.startswith("mm_")}
-    error = path[..., :3] - truth[..., :3]
-    return scores | {"euc_xy": length(error[..., :2]).mean(axis=1), "euc_z": np.abs(error[..., 2]).mean(axis=1)}
+def _image_scores(windows: Windows, rows: Array, outputs: dict[str, Array], moving: Array | None) -> dict[str, Array]:
+    """The paper's metrics in the canonical image, in image lengths, for some `rows` of the windows."""
+
+    def projected(paths: Array) -> Array:
+        return _flat(windows.tracks.to_image(windows.last[rows], paths[rows])[0])
+
+    return evaluate(
+        {metric.name: metric.function for metric in IMAGE.metrics},
+        forecast=_flat(outputs["image_path"][rows]) if "image_path" in outputs else projected(outputs["path"]),
+        truth=projected(windows.truth()),
+        moving=None if moving is None else projected(moving),
+    )
 
 
-def spread_scores(outputs: dict[str, Array], truth: Array) -> dict[str, Array]:
-    """Scores of the alternatives and the regions. A lone path counts as one alternative with probability 1.
-
-    The energy score takes EUC as the distance between whole paths, so for a lone path it is its EUC.
-    """
-    paths = outputs.get("alternatives", outputs["path"][:, None])[..., :3]
-    weights = outputs.get("probabilities", np.ones((len(paths), 1)))
-    errors = length(paths - truth[:, None, :, :3]).mean(axis=2)
-    apart = length(paths[:, :, None] - paths[:, None]).mean(axis=3)
-    scores = {
-        "best_of_k": errors.min(axis=1),
-        "energy": (weights * errors).sum(axis=1) - np.einsum("wk,wkl,wl->w", weights, apart, weights) / 2,
-    }
-    if "radii" in outputs:  # a region's size is the radius of the ball with its volume
-        inside = length((outputs["path"] - truth)[..., :3] / outputs["radii"]) <= 1
-        scores |= {"coverage": inside.mean(axis=1), "radius_m": np.cbrt(outputs["radii"].prod(axis=2)).mean(axis=1)}
-    return scores
-
-
-def saccade_lengths(paths: Array) -> Array:
-    """Metres between consecutive points of paths `[..., n, 4]`, as one vector."""
-    return length(np.diff(paths[..., :3], axis=-2)).ravel()
-
-
-def score_windows(windows: Windows, forecasts: list[Forecasts]) -> pd.DataFrame:
+def score_windows(scoring: Scoring, windows: Windows, forecasts: list[Forecasts]) -> pd.DataFrame:
     """A row per method, space, seed and window. `2d` has the windows whose whole path stays in the image."""
-    truth, tracks, tables = windows.truth(), windows.tracks, []
+    truth = windows.truth()
     noise = np.random.default_rng(0).normal(0, STATIC_NOISE_M, truth.shape) * [1, 1, 1, 0]
-    seen = np.flatnonzero(windows.in_view()) if all(tracks.cameras) else np.empty(0, int)
+    in_view = np.flatnonzero(windows.in_view()) if all(windows.tracks.cameras) else np.empty(0, int)
 
-    def in_image(paths: Array) -> Array:
-        return _flat(tracks.to_image(windows.last[seen], paths[seen])[0])
-
+    tables = []
     for item in forecasts:
-        keys = windows.keys.assign(method=item.method, seed=item.seed, window=np.arange(len(windows)))
-        if (path := item.outputs.get("path")) is not None:
-            moving = path + noise if item.method in STATIC else path
-            scores = _paper_scores(path, moving, truth) | spread_scores(item.outputs, truth)
-            scores["angle_deg"] = np.degrees(angle(path[..., :3], truth[..., :3])).mean(axis=1)
-            scores |= {f"step_{i + 1}": errors for i, errors in enumerate(length(path[..., :3] - truth[..., :3]).T)}
-            tables.append(keys.assign(space="3d", **scores))
-        if len(seen):
-            if "image_path" in item.outputs:
-                flat = flat_moving = _flat(item.outputs["image_path"][seen])
-            else:
-                flat, flat_moving = in_image(item.outputs["path"]), in_image(moving)
-            scores = _paper_scores(flat, flat_moving, in_image(truth))
-            tables.append(keys.iloc[seen].assign(space="2d", **scores | {"euc_z": np.nan}))
+        keys = dict(windows.keys, method=item.method, seed=item.seed, window=np.arange(len(windows)))
+        moving = item.outputs["path"] + noise if item.method in STATIC else None
+        if "path" in item.outputs:
+            scores = spatial_scores(scoring, item.outputs, truth, moving)
+            tables.append(pd.DataFrame(keys | {"space": "3d"} | scores))
+        if len(in_view):
+            scores = _image_scores(windows, in_view, item.outputs, moving)
+            tables.append(pd.DataFrame(keys).iloc[in_view].assign(space="2d", **scores))
     return pd.concat(tables, ignore_index=True)
 
 
 def object_scores(windows: Windows, rows: Array, scene: list[SceneObject], forecasts: list[Forecasts]) -> pd.DataFrame:
     """For `rows` of one sequence, the share of steps at which each 3D forecast names the object that was looked at."""
-    tracks, last = windows.tracks, windows.last[rows]
+    tracks = windows.tracks
+    last = windows.last[rows]
     coming = (last[:, None] + np.arange(1, windows.future + 1)).ravel()
-    truth = name_objects(scene, tracks.last_ns[coming], tracks.fixations[coming, None, :3]).reshape(len(last), -1)
+    true_objects = name_objects(scene, tracks.last_ns[coming], tracks.fixations[coming, None, :3])
+    true_objects = true_objects.reshape(len(last), 1, windows.future)
+
     spatial = [item for item in forecasts if "path" in item.outputs]
     paths = np.concatenate([item.outputs["path"][rows, :, :3] for item in spatial], axis=1)
     named = name_objects(scene, tracks.last_ns[last], to_world(tracks.poses[last], paths))
-    right = (named.reshape(len(last), len(spatial), -1) == truth[:, None]).mean(axis=2)
+    shares = (named.reshape(len(last), len(spatial), windows.future) == true_objects).mean(axis=2)
     return pd.concat(
         pd.DataFrame(
-            {"method": item.method, "seed": item.seed, "space": "3d", "window": rows, "object_accuracy": share}
+            {"method": item.method, "seed": item.seed, "space": "3d", "window": rows, OBJECT_ACCURACY.name: share}
         )
-        for item, share in zip(spatial, right.T, strict=True)
+        for item, share in zip(spatial, shares.T, strict=True)
     )

@@ -6,12 +6,22 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.windows.load import load_windows, split_table
 
+RULES = {
+    "dataset_average": "The mean future fixation of the training windows, at every step.",
+    "center_prior": "A point straight ahead, at the mean depth of the training windows.",
+    "observed_average": "The mean of the observed fixations, at every step.",
+    "last_point": "The last observed fixation, at every step.",
+    "linear": "The last observed saccade, repeated at every step.",
+}
+
 
 def training_average(plan: Plan) -> Array:
     """`[4]`: the mean future fixation of the training windows, a sequence at a time."""
     table = split_table(plan, "train")
-    sums = [load_windows(plan, rows).truth().mean(axis=1).sum(axis=0) for _, rows in table.groupby("sequence")]
-    return np.asarray(np.sum(sums, axis=0) / len(table))
+    total = np.zeros(4)
+    for _, rows in table.groupby("sequence"):
+        total += load_windows(plan, rows).truth().mean(axis=1).sum(axis=0)
+    return total / len(table)
 
 
 def heuristic(name: str, past: Array, future: int, average: Array | None = None) -> Array:
@@ -28,7 +38,8 @@ def heuristic(name: str, past: Array, future: int, average: Array | None = None)
         case "last_point":
             path[..., :3] = last
         case "linear":
-            path[..., :3] = last + np.arange(1, future + 1)[:, None] * (last - past[:, -2:-1, :3])
+            last_saccade = last - past[:, -2:-1, :3]
+            path[..., :3] = last + np.arange(1, future + 1)[:, None] * last_saccade
         case _:
             raise ValueError(name)
     return path

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from scanpath3d.evaluation.by_time.jobs import by_time_jobs
 from scanpath3d.evaluation.experiment import ZERO_SHOT, Experiment
 from scanpath3d.model.stage import MODELS
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
@@ -33,7 +34,7 @@ def forecast_split(plan: Experiment, method: str, scratch: Store) -> Predictions
     return PredictionsSummary(windows=windows, seeds=table["seed"].nunique(), rows=len(table))
 
 
-def _trained_inputs(plan: Experiment, method: str) -> list[object]:
+def trained_inputs(plan: Experiment, method: str) -> list[object]:
     """Each run's fingerprint, and the checksums of its files: a run that is redone may end with other weights."""
     runs = plan.runs(method)
     receipts = filter(None, map(plan.receipt, runs))
@@ -44,9 +45,10 @@ def _trained_inputs(plan: Experiment, method: str) -> list[object]:
 def _method_inputs(plan: Experiment, method: str) -> object:
     report = plan.settings.report
     if method in plan.specs:
-        return _trained_inputs(plan, method)
+        return trained_inputs(plan, method)
     if method == ZERO_SHOT:
-        return [plan.files.labels([report.tppgaze_checkpoint]), plan.fingerprints(FRAMES.step), plan.twin_identity]
+        checkpoint = plan.files.labels([report.tppgaze_checkpoint])
+        return [checkpoint, plan.fingerprints(FRAMES.step), plan.twin_identity, "bilinear"]
     if method in report.external:
         return plan.files.labels(report.external[method])
     return None
@@ -58,6 +60,7 @@ def _jobs(plan: Experiment) -> Iterator[Job[PredictionsSummary]]:
         inputs = [plan.fingerprints(WINDOWS.step), reserved, plan.settings.report.split, _method_inputs(plan, method)]
         work = partial(forecast_split, plan, method)
         yield PREDICTIONS.step.job(method, inputs, [plan.store.predictions(method)], work)
+    yield from by_time_jobs(plan, PREDICTIONS.step)
 
 
 PREDICTIONS: Stage[PredictionsSummary] = Stage(

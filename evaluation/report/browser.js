@@ -1,107 +1,148 @@
-// The window browser. A fixation is [x, y, z, duration, u, v]: canonical metres, seconds, and image lengths.
+// The window browser. The address holds the controls' state, and the views are always drawn from the controls.
+// A fixation is [x, y, z, duration, u, v, inView]: canonical metres, seconds, image lengths, and 1 or 0.
 "use strict";
+const SIDE = 600; // of each view
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const SIDE = 672;
-const view = { yaw: 0.7, pitch: 0.45, turning: !matchMedia("(prefers-reduced-motion)").matches };
+const windows = JSON.parse(byId("data").textContent);
+const controls = byId("controls");
+const checkboxes = [...controls.querySelectorAll("input")];
+const turn = { yaw: 0.7, pitch: 0.45 };
+
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
 const unit = (a) => a.map((value) => value / (Math.hypot(...a) || 1));
-const metres = (values) => values.map((value) => value.toFixed(2)).join(", ") + " m";
-let shown, forecast;
+const inView = (fixation) => fixation[6] === 1;
+const chosenWindow = () => windows[byId("window").selectedIndex];
 
-function line(pen, points, colour, width, alpha = 1) {
-  Object.assign(pen, { strokeStyle: colour, lineWidth: width, globalAlpha: alpha });
-  pen.beginPath();
-  points.forEach((point) => pen.lineTo(...point));
-  pen.stroke();
-  pen.globalAlpha = 1;
+// The paths that are switched on. Each line starts at the last observed fixation.
+function chosenPaths() {
+  const shown = chosenWindow();
+  const start = shown.observed.at(-1);
+  const paths = [
+    { name: "observed", colour: "white", start: shown.observed[0], path: shown.observed, alternatives: [] },
+    { name: "truth", colour: "black", start, path: shown.truth, alternatives: [] },
+  ];
+  for (const box of checkboxes.filter((box) => box.name === "method" && box.checked)) {
+    const forecast = shown.forecasts[box.value];
+    const alternatives = byId("alternatives")?.checked ? forecast.alternatives : [];
+    paths.push({ ...forecast, name: box.value, colour: box.dataset.colour, start, alternatives });
+  }
+  return paths;
 }
 
-function drawPaths(pen, place) {
-  const now = shown.observed.at(-1);
-  (forecast.alternatives ?? []).forEach((path, k) =>
-    line(pen, [now, ...path].map(place), data.colours.forecast, 1.5, Math.min(0.25 + 2 * forecast.probabilities[k], 1)));
-  for (const [name, path] of [["observed", shown.observed], ["truth", shown.truth], ["forecast", forecast.path]]) {
-    line(pen, (name === "observed" ? path : [now, ...path]).map(place), data.colours[name], 3);
-    for (const fixation of path) {
-      Object.assign(pen, { fillStyle: data.colours[name] + "b0", strokeStyle: "#000", lineWidth: 1 });
-      pen.beginPath();
-      pen.arc(...place(fixation), 3 + 16 * Math.sqrt(Math.min(fixation[3], 2)), 0, 2 * Math.PI);
-      pen.fill();
-      pen.stroke();
-    }
-  }
+function line(points, colour, width, opacity = 1) {
+  return `<polyline points="${points.join(" ")}" stroke="${colour}" stroke-width="${width}" opacity="${opacity}"/>`;
 }
 
-async function drawFrame() {
-  const pen = byId("frame").getContext("2d"), wanted = shown, image = new Image();
-  if (shown.image) {
-    image.src = "data:image/jpeg;base64," + shown.image;
-    await image.decode();
-    if (wanted !== shown) return;
-  }
-  pen.clearRect(0, 0, SIDE, SIDE);
-  if (shown.image) pen.drawImage(image, 0, 0, SIDE, SIDE);
-  else for (const cut of [[[0, 0.5], [1, 0.5]], [[0.5, 0], [0.5, 1]]]) line(pen, cut.map((p) => p.map((v) => v * SIDE)), "#555", 1);
-  drawPaths(pen, (fixation) => [fixation[4] * SIDE, fixation[5] * SIDE]);
+function circle([x, y], duration) {
+  return `<circle cx="${x}" cy="${y}" r="${4 + 14 * Math.sqrt(Math.min(Math.max(duration, 0), 2))}"/>`;
+}
+
+function outsideMark([x, y]) {
+  const plus = "M-3-11h6v8h8v6h-8v8h-6v-8h-8v-6h8z";
+  return `<path class="outside" d="${plus}" transform="translate(${x} ${y}) rotate(45)"/>`;
+}
+
+// `place` puts a fixation in the view, and `mark` draws it there.
+function drawPath({ name, colour, start, path, alternatives }, place, mark) {
+  const edge = colour === "white" ? "black" : "white";
+  const points = (fixations) => [start, ...fixations].map(place);
+  const thin = alternatives.map((other) => line(points(other.path), colour, 1.5, 0.3 + 2 * other.probability));
+  const main = [line(points(path), edge, 5), line(points(path), colour, 3)];
+  return `<g data-name="${name}" fill="${colour}" stroke="${edge}">${[...thin, ...main, ...path.map(mark)].join("")}</g>`;
+}
+
+function drawFrame() {
+  const { image } = chosenWindow();
+  const middle = SIDE / 2;
+  const background = image
+    ? `<image href="data:image/jpeg;base64,${image}" width="${SIDE}" height="${SIDE}"/>`
+    : line([[0, middle], [SIDE, middle]], "#aab", 1) + line([[middle, 0], [middle, SIDE]], "#aab", 1);
+  const place = (fixation) => [fixation[4] * SIDE, fixation[5] * SIDE];
+  const mark = (fixation) => (inView(fixation) ? circle(place(fixation), fixation[3]) : outsideMark(place(fixation)));
+  byId("frame").innerHTML = background + chosenPaths().map((path) => drawPath(path, place, mark)).join("");
+}
+
+// From metres about the view's centre (right, up, ahead) to the screen.
+function project([x, y, z], reach) {
+  const scale = (0.46 * SIDE) / reach;
+  const across = x * Math.cos(turn.yaw) - z * Math.sin(turn.yaw);
+  const depth = z * Math.cos(turn.yaw) + x * Math.sin(turn.yaw);
+  const height = y * Math.cos(turn.pitch) + depth * Math.sin(turn.pitch);
+  return [SIDE / 2 + across * scale, SIDE / 2 - height * scale];
 }
 
 function drawSpace() {
-  const pen = byId("space").getContext("2d");
-  const right = unit(cross([0, 0, 1], shown.up)), ahead = cross(shown.up, right);
-  const level = (point) => [dot(point, right), dot(point, shown.up), dot(point, ahead)];
-  const points = [[0, 0, 0], ...shown.observed, ...shown.truth, ...forecast.path, ...(forecast.alternatives ?? []).flat()].map(level);
-  const [low, high] = [Math.min, Math.max].map((end) => [0, 1, 2].map((axis) => end(...points.map((point) => point[axis]))));
-  const centre = low.map((value, axis) => (value + high[axis]) / 2);
-  const reach = Math.max(Math.hypot(...high.map((value, axis) => value - centre[axis])), 0.3);
-  const screen = (point) => {
-    const [x, y, z] = point.map((value, axis) => (value - centre[axis]) / reach * SIDE * 0.46);
-    const depth = z * Math.cos(view.yaw) + x * Math.sin(view.yaw);
-    return [SIDE / 2 + x * Math.cos(view.yaw) - z * Math.sin(view.yaw), SIDE / 2 - y * Math.cos(view.pitch) - depth * Math.sin(view.pitch)];
-  };
-  const place = (point) => screen(level(point));
+  const { up } = chosenWindow();
+  const paths = chosenPaths();
+  const right = unit(cross([0, 0, 1], up));
+  const levelAxes = [right, up, cross(up, right)];
+  const head = [0, 0, 0];
+  const points = [head, ...paths.flatMap(({ path, alternatives }) => path.concat(...alternatives.map((other) => other.path)))];
+  const low = levelAxes.map((axis) => Math.min(...points.map((point) => dot(point, axis))));
+  const high = levelAxes.map((axis) => Math.max(...points.map((point) => dot(point, axis))));
+  const half = low.map((value, index) => (high[index] - value) / 2);
+  const reach = Math.max(Math.hypot(...half), 0.3);
+  const place = (point) => project(levelAxes.map((axis, index) => dot(point, axis) - low[index] - half[index]), reach);
 
-  pen.clearRect(0, 0, SIDE, SIDE);
   const cell = 2 ** Math.round(Math.log2(reach / 3));
+  const floor = (x, z) => project([x * cell, -half[1], z * cell], reach);
+  const parts = [];
   for (let step = -4; step <= 4; step++) {
-    const at = (a, b) => screen([centre[0] + a * cell, low[1], centre[2] + b * cell]);
-    line(pen, [at(step, -4), at(step, 4)], "#3d444f", 1);
-    line(pen, [at(-4, step), at(4, step)], "#3d444f", 1);
+    parts.push(line([floor(step, -4), floor(step, 4)], "#bcc3cc", 1), line([floor(-4, step), floor(4, step)], "#bcc3cc", 1));
   }
-  const corners = [[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]].map(([x, y]) => place([x, y, 1.4].map((value) => value * reach / 14)));
-  line(pen, corners, "#ddd", 1.5);
-  corners.forEach((corner) => line(pen, [place([0, 0, 0]), corner], "#ddd", 1.5));
-  drawPaths(pen, place);
-  Object.assign(pen, { fillStyle: "#ccc", font: "18px system-ui" });
-  pen.fillText(`The pyramid is the head. Grid: ${cell} m, level`, 14, SIDE - 14);
+  const size = reach / 14;
+  const corners = [[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]].map(([x, y]) => place([x * size, y * size, 1.4 * size]));
+  parts.push(line(corners, "#333", 1.5), ...corners.map((corner) => line([place(head), corner], "#333", 1.5)));
+  parts.push(...paths.map((path) => drawPath(path, place, (fixation) => circle(place(fixation), fixation[3]))));
+  parts.push(`<text x="14" y="${SIDE - 14}">The pyramid is the head. The grid is level, with ${cell} m cells.</text>`);
+  byId("space").innerHTML = parts.join("");
 }
 
-function show() {
-  shown = data.windows[byId("window").value];
-  forecast = shown.forecasts[byId("method").value];
-  const errors = shown.truth.map((point, step) => Math.hypot(...[0, 1, 2].map((axis) => point[axis] - forecast.path[step][axis])));
-  byId("caption").textContent = `${shown.title}. EUC ${(errors.reduce((a, b) => a + b) / errors.length).toFixed(2)} m.` +
-    (forecast.radii ? ` Region semi-axes (x, y, z): ${metres(forecast.radii[0])} at the first step, ${metres(forecast.radii.at(-1))} at the last.` : "") +
-    (shown.image ? "" : " There is no image: the left view spans 128 degrees about the head's direction.");
+function describe({ name, path, text }) {
+  const outside = path.filter((fixation) => !inView(fixation)).length;
+  const words = [text, outside && `${outside} of ${path.length} fixations are outside the view.`].filter(Boolean);
+  return words.length ? [Object.assign(document.createElement("li"), { textContent: `${name}: ${words.join(" ")}` })] : [];
+}
+
+function draw() {
+  byId("caption").textContent = chosenWindow().caption;
+  byId("errors").replaceChildren(...chosenPaths().flatMap(describe));
   drawFrame();
   drawSpace();
 }
 
-function chooseMethod() {
-  const picks = data.picks[byId("method").value];
-  byId("window").replaceChildren(...["typical", "best", "worst"].flatMap((kind) =>
-    picks[kind].map((number, rank) => new Option(`${kind} ${rank + 1}`, number))));
-  show();
+function followAddress() {
+  const query = new URLSearchParams(location.search);
+  controls.reset();
+  if (windows.some(({ id }) => id === query.get("window"))) {
+    byId("window").value = query.get("window");
+    for (const box of checkboxes) box.checked = query.getAll(box.name).includes(box.value);
+  }
+  draw();
 }
 
-byId("method").append(...data.methods.map((name) => new Option(name, name, false, name === data.first)));
-byId("method").onchange = chooseMethod;
-byId("window").onchange = show;
-byId("space").onpointermove = (event) => {
-  if (!event.buttons) return;
-  Object.assign(view, { turning: false, yaw: view.yaw + event.movementX / 120, pitch: Math.max(-1.5, Math.min(1.5, view.pitch + event.movementY / 120)) });
+function turnBy(yaw, pitch) {
+  turn.yaw += yaw;
+  turn.pitch = Math.max(-1.5, Math.min(1.5, turn.pitch + pitch));
   drawSpace();
-};
-chooseMethod();
-setInterval(() => { if (view.turning) { view.yaw += 0.012; drawSpace(); } }, 50);
+}
+
+controls.addEventListener("change", () => {
+  draw();
+  history.pushState(null, "", `?${new URLSearchParams(new FormData(controls))}#browser`);
+});
+controls.addEventListener("submit", (event) => event.preventDefault());
+byId("space").addEventListener("pointerdown", (event) => byId("space").setPointerCapture(event.pointerId));
+byId("space").addEventListener("pointermove", (event) => {
+  if (event.buttons) turnBy(event.movementX / 120, event.movementY / 120);
+});
+byId("space").addEventListener("keydown", (event) => {
+  const step = { ArrowLeft: [-0.1, 0], ArrowRight: [0.1, 0], ArrowUp: [0, -0.1], ArrowDown: [0, 0.1] }[event.key];
+  if (!step || event.altKey) return;
+  event.preventDefault();
+  turnBy(...step);
+});
+addEventListener("popstate", followAddress);
+addEventListener("pageshow", followAddress);
+followAddress();

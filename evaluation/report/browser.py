@@ -1,4 +1,4 @@
-"""Each method's best, typical and worst windows, ready to draw."""
+"""The data of the page's window browser, which `browser.js` draws."""
 
 import base64
 import io
@@ -7,79 +7,68 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from scanpath3d.evaluation.report.examples import View, picks
 from scanpath3d.evaluation.report.results import Results
-from scanpath3d.pipeline.camera import Camera
-from scanpath3d.pipeline.frames.images import fixation_image, open_frames
+from scanpath3d.evaluation.report.table import number_text
 from scanpath3d.pipeline.geometry import Array
 
-_EACH = 3
-_PLAIN_LENS = Camera((100.0, 111.5, 111.5, *[0.0] * 12), (224, 224), 160.0, 1.5)  # for recordings with no camera
+_PICKS_OF_THE_BEST = 3  # of each kind; every other method has one
 
 
-def picks(results: Results) -> dict[str, dict[str, list[int]]]:
-    """Method -> kind -> windows, by the EUC of its first seed."""
-    spatial, chosen = results.scores[results.scores["space"] == "3d"], {}
-    for method, rows in spatial.groupby("method", sort=False):
-        order = rows[rows["seed"] == rows["seed"].iloc[0]].sort_values("euc")["window"].tolist()
-        middle = max((len(order) - _EACH) // 2, 0)
-        chosen[method] = {
-            "typical": order[middle : middle + _EACH],
-            "best": order[:_EACH],
-            "worst": order[::-1][:_EACH],
-        }
-    return chosen
+def _chosen_windows(results: Results) -> dict[int, str]:
+    """Window -> the first reason to show it."""
+    reasons: dict[int, str] = {}
+    for method in results.ranked:
+        count = _PICKS_OF_THE_BEST if method == results.ranked[0] else 1
+        for kind, windows in picks(results, method, count).items():
+            for window in windows:
+                reasons.setdefault(window, f"{kind} for {method}")
+    return reasons
 
 
-def image_of(results: Results, window: int) -> Array | None:
-    if not results.plan.with_video:
-        return None
-    key = results.windows.keys.iloc[window]
-    frames = open_frames(results.plan.store, key["sequence"])
-    return fixation_image(frames, key["first_fixation"] + results.windows.observed - 1)
+def _jpeg(image: Array) -> str:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=88)
+    return base64.b64encode(file.getvalue()).decode()
 
 
-def drawable(results: Results, window: int, paths: Array) -> Array:
-    """Canonical `[..., 4]` -> `[..., 6]`: x, y, z, duration (0 for none), and u, v in image lengths."""
+def _forecast(view: View, method: str, error: float) -> dict[str, Any]:
+    scoring = view.results.scoring
+    outputs = view.results.first_seeds[method].outputs
+    text = f"{scoring.ranking.heading} {number_text(error, scoring.ranking)} {scoring.ranking.unit}."
+    if "radii" in outputs and scoring.has_depth:
+        first, last = (", ".join(f"{radius:.2f}" for radius in outputs["radii"][view.window, step]) for step in (0, -1))
+        text += f" Region semi-axes (x, y, z): {first} m at the first step, {last} m at the last."
+    alternatives = []
+    if "alternatives" in outputs:
+        paths = view.drawable(outputs["alternatives"][view.window]).tolist()
+        probabilities = outputs["probabilities"][view.window].round(3).tolist()
+        alternatives = [{"path": path, "probability": p} for path, p in zip(paths, probabilities, strict=True)]
+    return {"path": view.forecast(method).tolist(), "alternatives": alternatives, "text": text}
+
+
+def browser_data(results: Results) -> list[dict[str, Any]]:
+    """Each window that can be chosen, with every method's forecast. `id` is its name in the page's address."""
     tracks = results.windows.tracks
-    camera = tracks.cameras[tracks.track[results.windows.last[window]]] or _PLAIN_LENS
-    return np.concatenate([np.nan_to_num(paths), camera.to_image(paths[..., :3])[0]], axis=-1).round(3)
-
-
-def first_seeds(results: Results) -> dict[str, dict[str, Array]]:
-    """Method -> outputs, for the methods that forecast in 3D."""
-    outputs: dict[str, dict[str, Array]] = {}
-    for item in results.forecasts:
-        if "path" in item.outputs:
-            outputs.setdefault(item.method, item.outputs)
-    return outputs
-
-
-def browser_data(results: Results) -> dict[str, Any]:
-    chosen, outputs, windows = picks(results), first_seeds(results), {}
-    for window in sorted({window for kinds in chosen.values() for listed in kinds.values() for window in listed}):
-        one, jpeg = results.windows.keeping(np.array([window])), io.BytesIO()
-        if (image := image_of(results, window)) is not None:
-            Image.fromarray(image).save(jpeg, "JPEG", quality=88)
-        windows[window] = {
-            "title": "{sequence}, from fixation {first_fixation}".format(**one.keys.iloc[0]),
-            "image": base64.b64encode(jpeg.getvalue()).decode(),
-            "up": one.tracks.observe(one.last, np.zeros(1, int))["up"][0].round(3).tolist(),
-            "observed": drawable(results, window, one.past()[0]).tolist(),
-            "truth": drawable(results, window, one.truth()[0]).tolist(),
-            "forecasts": {},
-        }
-    for method, kinds in chosen.items():
-        for window in {window for listed in kinds.values() for window in listed}:
-            shown = {name: values[window].round(3) for name, values in outputs[method].items()}
-            shown |= {
-                name: drawable(results, window, shown[name]) for name in ("path", "alternatives") if name in shown
+    errors = {method: results.first_seed_errors(method) for method in results.ranked}
+    shown = []
+    for window, reason in _chosen_windows(results).items():
+        view = View(results, window)
+        image = view.image
+        sequence, first_fixation = results.windows.keys.iloc[window]
+        caption = f"{sequence}, from fixation {first_fixation}."
+        if image is None:
+            caption += f" There is no image. The head's view spans {view.width_deg:.0f} degrees from left to right."
+        shown.append(
+            {
+                "id": f"{sequence}.{first_fixation}",
+                "label": f"{reason}: {sequence}, {first_fixation}",
+                "caption": caption,
+                "image": None if image is None else _jpeg(image),
+                "up": tracks.observe(results.windows.last[[window]], np.zeros(1, int))["up"][0].round(3).tolist(),
+                "observed": view.observed.tolist(),
+                "truth": view.truth.tolist(),
+                "forecasts": {method: _forecast(view, method, errors[method][window]) for method in results.ranked},
             }
-            windows[window]["forecasts"][method] = {
-                name: values.tolist() for name, values in shown.items() if name != "image_path"
-            }
-    return {"methods": list(chosen), "picks": chosen, "windows": windows, "first": favourite(results)}
-
-
-def favourite(results: Results) -> str:
-    """The method that is shown first: the one with the lowest EUC."""
-    return str(results.metrics.query("space == '3d'").sort_values("euc")["method"].iloc[0])
+        )
+    return shown

@@ -1,121 +1,146 @@
-"""The report's figures."""
+"""The report's charts."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from scanpath3d.evaluation.report.browser import drawable, favourite, first_seeds, image_of, picks
+from scanpath3d.evaluation.report.plot import Plot, add_legend, new_figure
 from scanpath3d.evaluation.report.results import Results
+from scanpath3d.evaluation.report.table import number_text
 from scanpath3d.evaluation.scores import saccade_lengths
-from scanpath3d.pipeline.geometry import Array, length
+from scanpath3d.pipeline.geometry import Array, angle, length
 from scanpath3d.pipeline.parquet import read_parquet
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
 from scanpath3d.pipeline.windows.stage import windows_summary
 
-COLOURS = {"observed": "#56b4e9", "truth": "#00c08b", "forecast": "#ff5fa2"}
+_BINS = 30
 
 
-def _figure(columns: int = 1, height: float = 3.4) -> tuple[Figure, list[Axes]]:
-    figure = Figure((9, height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
-    for one in axes:
-        one.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+def ranking_plot(results: Results) -> Plot:
+    ranking = results.scoring.ranking
+    rows = results.in_space("3d").loc[results.ranked]
+    means = rows[ranking.name].to_numpy()
+    lows = rows[f"{ranking.name}_low"].to_numpy()
+    highs = rows[f"{ranking.name}_high"].to_numpy()
+    places = np.arange(len(rows))
+
+    figure, (axes,) = new_figure(0.9 + 0.19 * len(rows), width_in=4.6)
+    axes.barh(places, means, 0.72, color=[results.colours[method] for method in results.ranked])
+    axes.errorbar(means, places, xerr=np.abs([means - lows, highs - means]), fmt="none", color="k", lw=0.8, capsize=2)
+    axes.set_yticks(places, results.ranked)
+    axes.get_yticklabels()[0].set_fontweight("bold")
+    axes.set(xlabel=f"{ranking.heading} ({ranking.unit}), lower is better", ylim=(len(rows) - 0.5, -0.5))
+    values = axes.secondary_yaxis("right")
+    values.set_yticks(places, [number_text(mean, ranking) for mean in means])
+    values.tick_params(length=0)
+    values.spines[:].set_visible(False)
+    whiskers = " Whiskers are 95% intervals." if np.isfinite(lows).any() else ""
+    return Plot("ranking", f"Each method's error over {results.sample}.{whiskers}", figure)
 
 
-def _style(number: int) -> dict[str, Any]:
-    return {"color": f"C{number % 10}", "linestyle": ["-", "--", ":"][number // 10 % 3]}
+def _steps(results: Results) -> Plot:
+    numbers = range(1, results.windows.future + 1)
+    names = [results.scoring.step(number).name for number in numbers]
+    rows = results.in_space("3d")
+    figure, (axes,) = new_figure(3.2)
+    for method in results.ranked:
+        if method == "linear":
+            continue
+        colour = results.colours[method]
+        means, lows, highs = (
+            rows.loc[method, [name + end for name in names]].to_numpy(float) for end in ("", "_low", "_high")
+        )
+        axes.plot(numbers, means, color=colour, marker="." if len(numbers) <= 20 else None, label=method)
+        if method in (results.ranked[0], "last_point"):
+            axes.fill_between(numbers, lows, highs, color=colour, alpha=0.15, linewidth=0)
+    axes.set(xlabel="fixations ahead", ylabel=f"error ({results.scoring.ranking.unit})")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    add_legend(figure)
+    caption = "Error by step ahead, without linear, which would set the scale."
+    if rows[f"{names[0]}_low"].notna().any():
+        caption += " Bands are the 95% intervals of the best method and of last_point."
+    return Plot("steps", caption, figure)
 
 
-def draw_path(axes: Axes, path: Array, kind: str) -> None:
-    """`path` is `browser.drawable`'s. A fixation's radius grows with its duration."""
-    axes.plot(path[:, 4], path[:, 5], color=COLOURS[kind], linewidth=1.2, label=kind)
-    sizes = (3 + 12 * np.sqrt(path[:, 3].clip(0, 2))) ** 2
-    axes.scatter(path[:, 4], path[:, 5], sizes, COLOURS[kind], alpha=0.6, edgecolors="black", linewidths=0.4, zorder=3)
-
-
-def _examples(results: Results) -> Figure:
-    method = favourite(results)
-    figure, axes = _figure(3)
-    for one, (kind, windows) in zip(axes, picks(results)[method].items(), strict=True):
-        window, image = results.windows.keeping(np.array(windows[:1])), image_of(results, windows[0])
-        one.imshow(np.full((1, 1, 3), 40, np.uint8) if image is None else image, extent=(0, 1, 1, 0))
-        paths = window.past()[0], window.truth()[0], first_seeds(results)[method]["path"][windows[0]]
-        for path, name in zip(paths, COLOURS, strict=True):
-            draw_path(one, drawable(results, windows[0], path), name)
-        one.set(title=f"{method}: {kind}", xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    return figure
-
-
-def _steps(results: Results) -> Figure:
-    figure, (axes,) = _figure(height=4)
-    rows = results.metrics.query("space == '3d' and method != 'linear'").set_index("method").filter(like="step_")
-    for number, (method, errors) in enumerate(rows.iterrows()):
-        axes.plot(np.arange(1, len(errors) + 1), errors.to_numpy(), label=method, **_style(number))
-    axes.set(xlabel="fixations ahead", ylabel="distance, m")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(loc="outside right upper", frameon=False, fontsize="small")
-    return figure
-
-
-def _curves(results: Results) -> Figure:
-    figure, (loss, error) = _figure(2, 4)
-    for number, name in enumerate(results.plan.specs):
+def _learning_curves(results: Results, key: str, models: Sequence[str], column: str, label: str) -> Plot:
+    """`column` of `curve.csv` holds the validation error."""
+    figure, (loss, error) = new_figure(4.2, rows=2)
+    for name in models:
+        colour = results.colours[name]
         for order, job in enumerate(results.plan.runs(name)):
             curve = pd.read_csv(job.outputs[0] / "curve.csv")
-            loss.plot(curve["epoch"], curve["train_loss"], marker=".", label=None if order else name, **_style(number))
-            error.plot(curve["epoch"], curve["val_euc"], marker=".", **_style(number))
-    for axes, label in ((loss, "training loss (each network's own)"), (error, "validation EUC, m (2D: image lengths)")):
-        axes.set(xlabel="epoch", ylabel=label)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.legend(loc="outside right upper", frameon=False, fontsize="small")
-    return figure
+            loss.plot(curve["epoch"], curve["train_loss"], color=colour, marker=".", label=None if order else name)
+            error.plot(curve["epoch"], curve[column], color=colour, marker=".")
+    loss.sharex(error)
+    loss.set(ylabel="training loss")
+    error.set(xlabel="epoch", ylabel=label)
+    error.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    add_legend(figure)
+    return Plot(key, "Learning curves, a line for each run. Each network has its own loss.", figure)
 
 
-def _fixations(results: Results) -> Figure:
+def _window_curves(results: Results) -> Plot:
+    unit = "m" if results.scoring.has_depth else "m,\nat the assumed distance"
+    if any(spec.space == "2d" for spec in results.plan.specs.values()):
+        unit += ";\nin 2D, image lengths"
+    return _learning_curves(results, "learning_curves", list(results.plan.specs), "val_euc", f"validation EUC ({unit})")
+
+
+def _saccades(results: Results) -> Plot:
+    has_depth = results.scoring.has_depth
+    shares = np.linspace(0, 1, 101)
+
+    def quantiles(paths: Array) -> Array:
+        return np.asarray(np.quantile(saccade_lengths(paths, has_depth), shares))
+
+    figure, (axes,) = new_figure(3)
+    axes.plot(quantiles(results.windows.truth()), shares, color="black", linewidth=2.5, label="truth")
+    for name, item in results.first_seeds.items():
+        if name in results.plan.specs:
+            paths = item.outputs.get("alternatives", item.outputs["path"])
+            axes.plot(quantiles(paths), shares, color=results.colours[name], label=name)
+    axes.set(xscale="log", xlim=(0.005, 10) if has_depth else (0.1, 180))
+    axes.set(xlabel=f"saccade length ({results.scoring.ranking.unit})", ylabel="share that is shorter")
+    axes.xaxis.set_major_formatter("{x:g}")
+    add_legend(figure)
+    return Plot("saccades", "Saccade lengths against the truth; of the alternatives, where a model has them.", figure)
+
+
+def _fixations(results: Results) -> Plot:
     tables = [read_parquet(results.plan.store.fixations(name)) for name in results.plan.sequences]
     table = pd.concat(tables, ignore_index=True)
     points = table[XYZ].to_numpy()
+    from_head = points - table[POSE[:3]].to_numpy()
     unbroken = np.concatenate([part["segment"].diff() == 0 for part in tables])[1:]
-    figure, axes = _figure(3, 2.8)
+
+    durations = table["duration_s"].to_numpy()
     period = 1 / windows_summary(results.plan).rate_hz
-    panels = {
-        "duration, s": (table["duration_s"].to_numpy(), (np.arange(31) + 0.5) * period),
-        "distance from the head, m": (length(points - table[POSE[:3]].to_numpy()), None),
-        "saccade length, m": (length(np.diff(points, axis=0))[unbroken], None),
-    }
-    for one, (label, (values, edges)) in zip(axes, panels.items(), strict=True):
-        one.hist(values, list(np.linspace(0, np.percentile(values, 99) + 1e-3, 31) if edges is None else edges))
-        one.set(xlabel=label, title=f"mean {values.mean():.2f}, median {np.median(values):.2f}")
-    return figure
+    periods_in_a_bin = np.ceil(np.percentile(durations, 99) / period / _BINS)
+    panels = {"duration (s)": (durations, (np.arange(_BINS + 1) * periods_in_a_bin + 0.5) * period)}
+    if results.scoring.has_depth:
+        others = {"distance (m)": length(from_head), "saccade length (m)": length(np.diff(points, axis=0))[unbroken]}
+    else:
+        others = {"saccade length (degrees)": np.degrees(angle(from_head[:-1], from_head[1:]))[unbroken]}
+    for label, values in others.items():
+        panels[label] = values, np.linspace(0, np.percentile(values, 99) + 1e-3, _BINS + 1)
+
+    figure, all_axes = new_figure(2.3, columns=len(panels))
+    for axes, (label, (values, edges)) in zip(all_axes, panels.items(), strict=True):
+        axes.stairs(*np.histogram(values, edges), fill=True, color="#3d444f")
+        axes.set(xlabel=label, title=f"mean {values.mean():.2f}\nmedian {np.median(values):.2f}")
+    all_axes[0].set(ylabel="fixations")
+    return Plot("fixations", "The fixations of all sequences.", figure)
 
 
-def _saccades(results: Results) -> Figure:
-    figure, (axes,) = _figure()
-    shares = np.linspace(0, 1, 101)
-    axes.plot(np.quantile(saccade_lengths(results.windows.truth()), shares), shares, "k", linewidth=2.5, label="truth")
-    trained = {name: outputs for name, outputs in first_seeds(results).items() if name in results.plan.specs}
-    for number, (name, outputs) in enumerate(trained.items()):
-        lengths = saccade_lengths(outputs.get("alternatives", outputs["path"]))
-        label = f"{name}, alternatives" if "alternatives" in outputs else name
-        axes.plot(np.quantile(lengths, shares), shares, label=label, **_style(number))
-    axes.set(xlabel="saccade length, m", ylabel="share that is shorter", xscale="log", xlim=(0.005, 10))
-    figure.legend(loc="outside right upper", frameon=False, fontsize="small")
-    return figure
-
-
-def make_figures(results: Results) -> Iterator[tuple[str, str, Figure]]:
-    """File name, caption and figure."""
-    yield "examples", "Paths on the canonical frame; radius shows duration", _examples(results)
-    yield "steps", "Error by step ahead (without linear, which would set the scale)", _steps(results)
+def further_plots(results: Results) -> Iterator[Plot]:
+    yield _steps(results)
     if results.plan.specs:
-        yield "learning_curves", "Learning curves", _curves(results)
+        yield _window_curves(results)
     if results.plan.specs and results.windows.future > 1:
-        yield "saccades", "Saccade lengths against the truth", _saccades(results)
-    yield "fixations", "Fixations of all sequences", _fixations(results)
+        yield _saccades(results)
+    if results.by_time_models:
+        label = "validation error (degrees)"
+        yield _learning_curves(results, "learning_curves_by_time", results.by_time_models, "val_angle_deg", label)
+    yield _fixations(results)

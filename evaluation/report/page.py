@@ -2,89 +2,110 @@
 
 import base64
 import json
-from importlib.metadata import version
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from scanpath3d.evaluation.experiment import Experiment
-from scanpath3d.evaluation.metrics import DISTANCES
+from scanpath3d.evaluation.metrics import BY_TIME_ERROR
 from scanpath3d.evaluation.report.browser import browser_data
-from scanpath3d.evaluation.report.figures import COLOURS, make_figures
+from scanpath3d.evaluation.report.by_time import by_time_ahead, by_time_tables
+from scanpath3d.evaluation.report.examples import examples_plot
+from scanpath3d.evaluation.report.figures import further_plots
+from scanpath3d.evaluation.report.findings import make_findings
+from scanpath3d.evaluation.report.latex import as_latex
+from scanpath3d.evaluation.report.plot import Plot, report_style
+from scanpath3d.evaluation.report.record import make_record
 from scanpath3d.evaluation.report.results import Results, gather
-from scanpath3d.evaluation.report.stage import ReportSummary
-from scanpath3d.evaluation.report.table_forms import write_table
-from scanpath3d.evaluation.report.tables import make_tables
-from scanpath3d.evaluation.summary import RESAMPLES
-from scanpath3d.pipeline.engine.store import FORMAT_VERSION
-from scanpath3d.pipeline.features.stage import FEATURES
-from scanpath3d.pipeline.recordings.splits import SPLITS
-from scanpath3d.pipeline.windows.load import rule_of
-from scanpath3d.pipeline.windows.stage import windows_summary
-
-_LIBRARIES = ("scanpath3d", "torch", "transformers", "numpy", "scipy", "projectaria-tools", "dagster")
+from scanpath3d.evaluation.report.stage import RECORD_FILE, ReportSummary
+from scanpath3d.evaluation.report.table import Table
+from scanpath3d.evaluation.report.tables import further_tables, main_table
+from scanpath3d.evaluation.summary import FEWEST_GROUPS
 
 
-def _without_folders(value: Any) -> Any:
-    """Reports get passed around, so they name files but not where the user keeps them."""
-    if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
-    return Path(value).name if isinstance(value, str) and value.startswith("/") else value
-
-
-def _record(results: Results) -> dict[str, Any]:
-    """What made the report."""
-    plan = results.plan
-    windows, rule = windows_summary(plan), rule_of(plan)
-    features = plan.summaries(FEATURES.step).values()
-    return {
-        "windows": {split: windows.counts()[split] for split in SPLITS},
-        "windows_without_frames": windows.without_frames,
-        "threshold_m": rule.threshold_m,
-        "rate_hz": rule.rate_hz,
-        "feature_precisions": sorted({precision for summary in features for precision in summary.precisions}),
-        "left_out": plan.left_out,
-        "split": {split: plan.in_split(split) for split in SPLITS},
-        "settings": _without_folders(plan.settings.model_dump(mode="json", exclude={"compute", "download"})),
-        "models": {name: spec.model_dump() for name, spec in plan.specs.items()},
-        "versions": {name: version(name) for name in _LIBRARIES} | {"store format": FORMAT_VERSION},
-    }
-
-
-def write_report(plan: Experiment, folder: Path) -> ReportSummary:
-    results = gather(plan)
-    for part in ("tables", "figures"):
-        (folder / part).mkdir(parents=True)
-    results.metrics.to_parquet(folder / "metrics.parquet")
-    results.scores.drop(columns="window").to_parquet(folder / "scores.parquet")
-    record, tables, figures = _record(results), make_tables(results), []
-    (folder / "record.json").write_text(json.dumps(record, indent=1))
+def _write_tables(tables: Sequence[Table], data: str, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
     for table in tables:
-        write_table(table, results.data, folder / "tables")
-    for name, caption, figure in make_figures(results):
-        figure.savefig(folder / "figures" / f"{name}.png", dpi=110)
-        figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
-        figures.append((caption, base64.b64encode((folder / "figures" / f"{name}.png").read_bytes()).decode()))
+        table.write_csv(folder / f"{table.key}.csv")
+        (folder / f"{table.key}.tex").write_text(as_latex(table, data), "utf-8")
 
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("page.html").render(
-        results=results,
-        split=plan.settings.report.split,
-        groups=results.scores["group"].nunique(),
-        resamples=RESAMPLES,
-        tables=tables,
-        figures=figures,
-        browser=browser_data(results) | {"colours": COLOURS},
-        record=record,
-        record_text=json.dumps(record, indent=1, ensure_ascii=False),
+
+def _write_plots(plots: Sequence[Plot], data: str, folder: Path) -> dict[str, str]:
+    """Returns each one's PNG in base64."""
+    folder.mkdir()
+    for plot in plots:
+        plot.save(folder, data)
+    return {plot.key: base64.b64encode((folder / f"{plot.key}.png").read_bytes()).decode() for plot in plots}
+
+
+def _render(**values: Any) -> str:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=["jinja2.ext.do"],
+        lstrip_blocks=True,
     )
-    (folder / "index.html").write_text(page, "utf-8")
-    spatial = results.metrics.query("space == '3d'")
-    finite = spatial[["dtw", "euc", "fre", "eye"]].notna().all(axis=None)
+    return templates.get_template("page.html").render(**values).lstrip()
+
+
+def _summary(results: Results) -> ReportSummary:
+    scoring = results.scoring
+    rows = results.in_space("3d")
+    names = [metric.name for metric in scoring.distances]
+    dtw = "dtw" if scoring.has_depth else "dtw_deg"
+    errors = rows[scoring.ranking.name]
+    by_time = []
+    if not results.by_time.empty:
+        times, by_method = by_time_ahead(results.by_time, BY_TIME_ERROR)
+        by_time = by_method[["method", *(time.name for time in times)]].round(3).to_dict("records")
     return ReportSummary(
         data=results.data,
         windows=len(results.windows),
-        table=spatial[["method", *DISTANCES, "euc_ratio"]].round(3).to_dict("records"),
-        finite=bool(finite and (spatial["dtw"] <= spatial["euc"] + 1e-9).all()),
+        table=rows[["method", *names, scoring.ratio.name]].round(3).to_dict("records"),
+        unit="metres" if scoring.has_depth else "degrees",
+        by_time=by_time,
+        finite=bool((errors < float("inf")).all() and (rows[dtw] <= errors + 1e-9).all()),
     )
+
+
+def write_report(plan: Experiment, report_id: str, folder: Path) -> ReportSummary:
+    results = gather(plan)
+    record = make_record(results, report_id)
+    folder.mkdir(parents=True)
+    (folder / RECORD_FILE).write_text(json.dumps(record, indent=1))
+    results.metrics.to_parquet(folder / "metrics.parquet")
+    results.differences.to_parquet(folder / "differences.parquet")
+    results.scores.drop(columns="window").to_parquet(folder / "scores.parquet")
+
+    by_time = []
+    if not results.by_time.empty:
+        results.by_time.to_parquet(folder / "by_time.parquet")
+        by_time = list(by_time_tables(results))
+    main = main_table(results)
+    later = list(further_tables(results))
+    _write_tables([main, *later], f"{results.data} Means over {results.sample}.", folder / "tables")
+    _write_tables(by_time, results.data, folder / "tables")
+
+    with report_style():
+        findings = make_findings(results)
+        plots = [examples_plot(results), *further_plots(results)]
+        images = _write_plots([*(finding.plot for finding in findings), *plots], results.data, folder / "figures")
+
+    page = _render(
+        results=results,
+        record=record,
+        record_text=json.dumps(record, indent=1, ensure_ascii=False),
+        fewest_groups=FEWEST_GROUPS,
+        findings=findings,
+        first_tables=[main, *by_time],
+        later_tables=later,
+        plots=plots,
+        images=images,
+        windows=browser_data(results),
+        has_alternatives=any("alternatives" in item.outputs for item in results.forecasts),
+    )
+    (folder / "index.html").write_text(page, "utf-8")
+    return _summary(results)

@@ -2,8 +2,8 @@
 
 from math import nan
 
-from scanpath3d.evaluation.metrics import METRICS
-
+# The columns of the paper's Table 1. Its Tables 4 and 5 have the first five.
+_COLUMNS = "dtw euc fre eye tde mm_shape mm_direction mm_length mm_position mm_duration"
 _STATIC = (0.520, 1.247, 0.325)
 _ROWS = {
     ("3d", "dataset_average"): (2.014, 2.014, 2.948, 3.199, 1.445, *_STATIC, 1.975, 0.713),
@@ -32,7 +32,7 @@ _ROWS = {
 }
 _TABLE_2 = {"paper_trajectory": (0.916, 0.927), "paper_video": (0.907, 0.918), "paper": (0.898, 0.890)}
 
-PUBLISHED = {key: dict(zip(METRICS, row, strict=False)) for key, row in _ROWS.items()}
+PUBLISHED = {key: dict(zip(_COLUMNS.split(), row, strict=False)) for key, row in _ROWS.items()}
 for _method, (_across, _depth) in _TABLE_2.items():
     PUBLISHED["3d", _method] |= {"euc_xy": _across, "euc_z": _depth}
 

@@ -1,29 +1,48 @@
 """What each of the report's tables holds."""
 
+from collections.abc import Iterator, Sequence
+from math import inf
+
 import numpy as np
 import pandas as pd
 
-from scanpath3d.evaluation.experiment import ZERO_SHOT
-from scanpath3d.evaluation.metrics import DISTANCES, METRICS
+from scanpath3d.evaluation.by_time.scores import BASELINES
+from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT
+from scanpath3d.evaluation.metrics import IMAGE, OBJECT_ACCURACY, Quantity
+from scanpath3d.evaluation.predictions.heuristics import RULES
 from scanpath3d.evaluation.report.published import MISPRINTS, PUBLISHED
 from scanpath3d.evaluation.report.results import Results
-from scanpath3d.evaluation.report.table_forms import Table
-from scanpath3d.evaluation.scores import saccade_lengths
-from scanpath3d.model.specs import PaperSpec
+from scanpath3d.evaluation.report.table import Table, number_text
+from scanpath3d.evaluation.scores import STATIC, STATIC_NOISE_M, saccade_lengths
+from scanpath3d.evaluation.summary import REFERENCES
+from scanpath3d.model.networks.spec import WindowSpec
+from scanpath3d.pipeline.geometry import Array
+
+_NOISE = (
+    f"The static baselines ({', '.join(STATIC)}) make no saccades. For the MultiMatch columns alone, their points get "
+    f"Gaussian noise with a standard deviation of {STATIC_NOISE_M} m on each axis, as in the paper."
+)
 
 
-def _variants(results: Results, option: str) -> dict[str, PaperSpec]:
-    """The models that differ from the paper in `option`, then those that they are variants of."""
-    default = PaperSpec.model_fields[option].default
-    specs = {name: spec for name, spec in results.plan.specs.items() if isinstance(spec, PaperSpec)}
-    varied = {name: spec for name, spec in specs.items() if getattr(spec, option) != default}
-    bases = [spec.model_copy(update={option: default}) for spec in varied.values()]
-    return varied | {name: spec for name, spec in specs.items() if spec in bases}
+def _ablated(results: Results, option: str) -> dict[str, WindowSpec]:
+    """The models that differ from their network's default in an option that the paper varies."""
+    return {
+        name: spec
+        for name, spec in results.plan.specs.items()
+        if option in spec.ablated_options and getattr(spec, option) != type(spec).model_fields[option].default
+    }
 
 
-def _rows(results: Results, space: str, methods: list[str], columns: list[str], published: bool = True) -> pd.DataFrame:
+def _with_bases(results: Results, option: str) -> dict[str, WindowSpec]:
+    """Those models, and then the ones that they are variants of."""
+    ablated = _ablated(results, option)
+    bases = [spec.model_copy(update={option: type(spec).model_fields[option].default}) for spec in ablated.values()]
+    return ablated | {name: spec for name, spec in results.plan.specs.items() if spec in bases}
+
+
+def _rows(results: Results, space: str, methods: Sequence[str], columns: Sequence[Quantity]) -> pd.DataFrame:
     """Ours, each followed by the paper's own where they may be compared."""
-    ours = results.metrics[results.metrics["space"] == space].set_index("method", drop=False)
+    ours = results.in_space(space)
     rows = []
     for method in methods:
         if method in ours.index:
@@ -32,95 +51,178 @@ def _rows(results: Results, space: str, methods: list[str], columns: list[str], 
             rows.append({"method": f"{method} (not run)", "published": False})
         else:
             continue
-        if published and results.comparable and set(columns) <= PUBLISHED.get((space, method), {}).keys():
-            rows.append({"method": f"{method} (published)", "published": True} | PUBLISHED[space, method])
-    return pd.DataFrame(rows).reindex(columns=[*results.metrics.columns, "published"])
+        published = PUBLISHED.get((space, method), {})
+        if results.comparable and any(column.name in published for column in columns):
+            rows.append({"method": f"{method} (published)", "published": True} | published)
+    return pd.DataFrame(rows).reindex(columns=[*ours.columns, "published"])
 
 
-def _paper_tables(results: Results) -> list[Table]:
-    context, attention = _variants(results, "context"), _variants(results, "attention")
-    ablations = {
-        name
-        for name, spec in (context | attention).items()
-        if spec.context is not None or spec.attention != "bidirectional"
-    }
-    main = [name for name in dict.fromkeys([*results.plan.methods, ZERO_SHOT]) if name not in ablations]
+def _main_notes(results: Results, space: str) -> list[str]:
+    notes = [_NOISE, *dict.fromkeys(spec.report_note for spec in results.plan.specs.values() if spec.report_note)]
+    if reason := results.not_run(space):
+        notes.append(f"{ZERO_SHOT} was not run: {reason}.")
+    return notes
 
-    def table(key: str, title: str, note: str, space: str, methods: list[str], columns: list[str]) -> Table:
-        if columns == METRICS and (reason := results.not_run(space)):
-            note += f" {ZERO_SHOT} was not run: {reason}."
-        if columns == METRICS and any(spec.network == "tppgaze" for spec in results.plan.specs.values()):
-            note += " Trained TPP-Gaze reads the cached DINOv2 map in place of DenseNet's, to compare models alone."
-        return Table(key, title, note, ["method", *columns], _rows(results, space, methods, columns))
 
-    note = "Metres, but Dir is in radians and Dur is relative. Lower is better."
-    spatial = [name for name in main if name != ZERO_SHOT]
-    tables = [
-        table(
-            "table1",
-            "Table 1. Forecasts in 3D",
-            f"{note} {MISPRINTS}" if results.comparable else note,
-            "3d",
-            main,
-            METRICS,
-        ),
-        table("table2", "Table 2. Error across the view and in depth", "Metres.", "3d", spatial, ["euc_xy", "euc_z"]),
-    ]
-    if len(flat := results.metrics[results.metrics["space"] == "2d"]):
+def _main_methods(results: Results) -> list[str]:
+    ablations = _ablated(results, "context") | _ablated(results, "attention")
+    return [name for name in dict.fromkeys([*results.plan.methods, ZERO_SHOT]) if name not in ablations]
+
+
+def main_table(results: Results) -> Table:
+    columns: list[Quantity] = [*results.scoring.in_table("paths")]
+    notes = _main_notes(results, "3d")
+    if results.comparable:
+        notes.append(MISPRINTS)
+    if results.scoring.has_depth:
+        title = "Table 1. Forecasts in 3D"
+    else:
+        title = "Table 1. Forecasts of direction"
+        notes.insert(0, "Every distance between fixations is an angle, seen from the last observed head pose.")
+    return Table("table1", title, " ".join(notes), columns, _rows(results, "3d", _main_methods(results), columns))
+
+
+def _other_paper_tables(results: Results) -> Iterator[Table]:
+    main = _main_methods(results)
+    columns: list[Quantity] = [*results.scoring.in_table("axes")]
+    if columns:
+        rows = _rows(results, "3d", [name for name in main if name != ZERO_SHOT], columns)
+        yield Table("table2", "Table 2. Error across the view and in depth", "", columns, rows)
+
+    if len(in_image := results.in_space("2d")):
+        columns = [*IMAGE.in_table("paths")]
         note = (
-            f"Image lengths, on the {flat['n_windows'].iloc[0]} windows that stay in the canonical image. Methods "
-            "named _2d, and the zero-shot one, forecast in the image; the rest are projected through the fisheye model."
+            f"Only the {in_image['n_windows'].iloc[0]:,} windows that stay in the last observed image count here. An "
+            "image length is the image's width. Methods named _2d, and the zero-shot one, forecast in the image; the "
+            "rest are projected through the fisheye model."
         )
-        tables.append(table("table3", "Table 3. Forecasts in the image", note, "2d", main, METRICS))
-    if context:
-        order = sorted(
-            context, key=lambda name: np.inf if context[name].context is None else context[name].context or 0
-        )
+        note = " ".join([note, *_main_notes(results, "2d")])
+        yield Table("table3", "Table 3. Forecasts in the image", note, columns, _rows(results, "2d", main, columns))
+
+    columns = [*results.scoring.distances]
+    if specs := _with_bases(results, "context"):
+        given = {name: spec.model_dump()["context"] for name, spec in specs.items()}
+        order = sorted(given, key=lambda name: inf if given[name] is None else given[name])
         note = f"A model with no number is given all {results.windows.observed}. Poses and frames stay as they are."
-        tables.append(table("table4", "Table 4. Number of observed fixations", note, "3d", order, DISTANCES))
-    if attention:
+        rows = _rows(results, "3d", order, columns)
+        yield Table("table4", "Table 4. Number of observed fixations", note, columns, rows)
+    if specs := _with_bases(results, "attention"):
+        rows = _rows(results, "3d", list(specs), columns)
         note = "A model with no suffix is bidirectional."
-        tables.append(table("table5", "Table 5. Attention in the decoder", note, "3d", list(attention), DISTANCES))
-    return tables
+        yield Table("table5", "Table 5. Attention in the decoder", note, columns, rows)
 
 
-def _further_tables(results: Results) -> list[Table]:
-    rows = results.metrics[results.metrics["space"] == "3d"].assign(published=False)
-    columns = ["euc_ratio", "euc_minus_last_point", "euc_minus_paper", "angle_deg", "n_seeds", "euc_seed_sd"]
-    note = "Differences are paired by window, in metres. The angle is seen from the canonical camera."
-    tables = [Table("differences", "Paired differences", note, ["method", *(c for c in columns if c in rows)], rows)]
+def _margins(results: Results) -> Table:
+    scoring = results.scoring
+    rows = results.in_space("3d")
+    columns = [
+        scoring.ratio,
+        *(scoring.difference(reference) for reference in REFERENCES if reference in rows.index),
+        *scoring.in_table("angle"),
+        Quantity("n_seeds", "Seeds"),
+        scoring.seed_spread,
+    ]
+    return Table("differences", "Margins and seeds", "", columns, rows)
 
-    if "coverage" in rows:
-        lengths: dict[str, list[float]] = {}
-        for item in results.forecasts:
-            if (paths := item.outputs.get("alternatives", item.outputs.get("path"))) is not None:
-                lengths.setdefault(item.method, []).append(float(np.median(saccade_lengths(paths))))
-        stated = {name: getattr(spec, "coverage", None) for name, spec in results.plan.specs.items()}
-        note = (
-            f"The true median saccade is {np.median(saccade_lengths(results.windows.truth())):.3f} m. A method with "
-            "one path has K = 1. Stated coverage: " + ", ".join(f"{n} {p:.0%}" for n, p in stated.items() if p) + "."
-        )
-        columns = ["method", "best_of_k", "energy", "coverage", "radius_m", "saccade_m"]
-        spread = rows.assign(saccade_m=rows["method"].map(lambda method: np.mean(lengths[method])))
-        tables.append(Table("uncertainty", "Alternatives and regions", note, columns, spread))
-    if "object_accuracy" in rows:
-        note = 'The share of steps whose nearest object is right. last_point is "the same object as now".'
-        tables.append(Table("objects", "The object looked at", note, ["method", "object_accuracy"], rows))
 
-    steps = [column for column in rows if column.startswith("step_")]
-    tables.append(Table("steps", "Error by step ahead", "Metres.", ["method", *steps], rows))
-    spatial = results.scores[results.scores["space"] == "3d"]
-    by_sequence = spatial.pivot_table("euc", "sequence", "method", sort=False).add_prefix("EUC ")
-    by_sequence.insert(0, "n_windows", results.windows.keys["sequence"].value_counts())
-    by_sequence = by_sequence.reset_index()
-    tables.append(
-        Table("sequences", "Error by sequence", "Metres.", list(by_sequence), by_sequence.assign(published=False))
+def _pairs(results: Results) -> Table:
+    """A row for each method, and a column for each that it is compared with."""
+    ranking = results.scoring.ranking
+    ends = [f"{ranking.name}{end}" for end in ("", "_low", "_high")]
+    pairs = results.differences.loc[results.differences["space"] == "3d", ["method", "reference", *ends]]
+    matrix = pairs.pivot(index="method", columns="reference").reindex(results.ranked)
+    rows = {"method": matrix.index}
+    columns = []
+    for place, reference in enumerate(results.ranked):  # by place, since a method's name may itself end in `_low`
+        columns.append(Quantity(str(place), reference, ranking.unit, signed=True))
+        rows |= {name.replace(ranking.name, str(place)): matrix[name, reference] for name in ends}
+    note = (
+        f"Each cell is the row's {ranking.heading} less the column's, paired by window, so a negative one favours the "
+        "row. The intervals are not corrected for the number of pairs."
     )
-    methods = list(results.plan.methods)
-    inputs = pd.DataFrame({"method": methods, "inputs": map(results.inputs, methods), "published": False})
-    note = "Every method forecasts in the frame of the last observed head pose."
-    return [*tables, Table("inputs", "What each method was given", note, ["method", "inputs"], inputs)]
+    title = "Paired differences between any two methods"
+    return Table("pairs", title, note, columns, pd.DataFrame(rows), marks="not zero", csv=pairs)
 
 
-def make_tables(results: Results) -> list[Table]:
-    return _paper_tables(results) + _further_tables(results)
+def _uncertainty(results: Results) -> Table:
+    scoring = results.scoring
+    rows = results.in_space("3d")
+    saccade = Quantity(
+        "saccade_m" if scoring.has_depth else "saccade_deg",
+        "Median saccade",
+        scoring.ranking.unit,
+        "The median saccade of the alternative paths. The closer to the true median, the better.",
+    )
+    medians: dict[str, list[float]] = {}
+    counts = {}
+    for item in results.forecasts:
+        if "path" in item.outputs:
+            paths = item.outputs.get("alternatives", item.outputs["path"][:, None])
+            counts[item.method] = paths.shape[1]
+            medians.setdefault(item.method, []).append(_median_saccade(results, paths))
+    rows = rows.assign(k=pd.Series(counts), **{saccade.name: pd.Series(medians).map(np.mean)})
+
+    columns = [Quantity("k", "K"), *(metric for metric in scoring.in_table("uncertainty") if metric.name in rows)]
+    notes = []
+    if results.windows.future > 1:
+        columns.append(saccade)
+        true_median = number_text(_median_saccade(results, results.windows.truth()), saccade)
+        notes.append(f"The true median saccade is {true_median} {saccade.unit}.")
+    for name, spec in results.plan.specs.items():
+        if "coverage" in rows and (stated := getattr(spec, "coverage", None)):
+            notes.append(f"{name} states a coverage of {stated:.0%}.")
+    return Table("uncertainty", "Alternatives and regions", " ".join(notes), columns, rows)
+
+
+def _median_saccade(results: Results, paths: Array) -> float:
+    lengths = saccade_lengths(paths, results.scoring.has_depth)
+    return float(np.median(lengths)) if len(lengths) else np.nan
+
+
+def _sequences(results: Results) -> Table:
+    ranking = results.scoring.ranking
+    spatial = results.scores[results.scores["space"] == "3d"]
+    errors = spatial.pivot_table(ranking.name, "sequence", "method", sort=False)
+    counts = results.windows.keys["sequence"].value_counts().reindex(errors.index).rename("n_windows")
+    columns = [Quantity(str(place), method, ranking.unit, better="lower") for place, method in enumerate(errors)]
+    by_place = errors.set_axis([column.name for column in columns], axis="columns")
+    return Table(
+        "sequences",
+        f"{ranking.heading} by sequence",
+        "",
+        [Quantity("n_windows", "Windows"), *columns],
+        pd.concat([counts, by_place], axis="columns").reset_index(),
+        label="sequence",
+        marks="best of row",
+        csv=pd.concat([counts, errors.add_prefix(f"{ranking.heading} ")], axis="columns").reset_index(),
+    )
+
+
+def _inputs(results: Results) -> Table:
+    plan = results.plan
+    known = {name: f"{given}. {RULES[name]}" for name, given in HEURISTICS.items()}
+    known |= {name: spec.inputs(results.windows.observed) for name, spec in plan.all_specs.items()}
+    known[ZERO_SHOT] = "observed fixations, last frame; in 3D also the twin's true depth"
+    inputs = {method: known.get(method, "external: not known") for method in plan.methods}
+    if results.by_time_models:
+        inputs |= {name: known[name] for name in results.by_time_models} | BASELINES
+    rows = pd.DataFrame({"method": list(inputs), "inputs": list(inputs.values())})
+    note = "Fixations are forecast in the frame of the last observed head pose."
+    return Table("inputs", "What each method was given", note, [Quantity("inputs", "Inputs")], rows)
+
+
+def further_tables(results: Results) -> Iterator[Table]:
+    """Those after Table 1."""
+    rows = results.in_space("3d")
+    yield _pairs(results)
+    yield _margins(results)
+    yield from _other_paper_tables(results)
+    if any(item.outputs.keys() & {"alternatives", "radii"} for item in results.forecasts):
+        yield _uncertainty(results)
+    if OBJECT_ACCURACY.name in rows:
+        note = 'last_point stands for "the same object as now".'
+        yield Table("objects", "The object looked at", note, [OBJECT_ACCURACY], rows)
+    steps = [results.scoring.step(number) for number in range(1, results.windows.future + 1)]
+    yield Table("steps", "Error by step ahead", "Step 1 is the next fixation.", steps, rows)
+    yield _sequences(results)
+    yield _inputs(results)
