@@ -20,8 +20,8 @@ from scanpath3d.pipeline.windows.stage import WINDOWS
 def recordings(context: dg.AssetExecutionContext, settings: SettingsFile) -> Events:
     """Each sequence downloaded or found, validated, and with gaze aligned to the head's pose. A row is a gaze ray."""
     yield from materialize(context, settings, RECORDINGS, details.left_out)
-    if left_out := settings.run(context).plan.left_out:
-        print(f"{'':<12} {len(left_out)} left out: `scanpath3d status` says why", flush=True)
+    if left_out := settings.run(context).plan.selection.left_out:
+        print(f"{'':<12} {len(left_out)} left out by the settings: `scanpath3d status` says why", flush=True)
 
 
 @stage_asset(GAZE_POINTS, columns.GAZE_POINTS)

@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     status = command("status", "Show what is done, stale, failed or left out, and the bytes still needed.")
     status.add_argument("--verify", action="store_true", help="read every output; exit with 1 if one is damaged")
     status.add_argument("--all", action="store_true", help="list each sequence and model")
+    command("compare", "Set the store's kept reports side by side, with the settings that differ.")
     thresholds = command("thresholds", "Show the window counts that each fixation threshold gives. Needs no video.")
     thresholds.add_argument(
         "--at", type=float, nargs="+", default=[0.02, 0.03, 0.05, 0.07, 0.1, 0.15], metavar="METRES"
@@ -67,7 +68,7 @@ def _predict(arguments: argparse.Namespace) -> None:
     from scanpath3d.model.inference.predict import predict, write_forecasts
     from scanpath3d.model.inference.show import write_rerun, write_video
 
-    prediction = predict(arguments.model, recording, arguments.settings)
+    prediction = predict(arguments.model, recording, arguments.settings, arguments.network)
     write_forecasts(prediction.forecasts, arguments.out)
     valid, count = prediction.gaze_points["valid"], prediction.forecasts["time_ns"].nunique()
     print(f"{valid.sum():,} of {len(valid):,} samples have a gaze point, in {len(prediction.fixations):,} fixations.")
@@ -94,6 +95,10 @@ def _dispatch(arguments: argparse.Namespace) -> None:
             print(text)
             if damaged and arguments.verify:
                 raise UserError("the store has damaged files. The next run rebuilds them.")
+        case "compare":
+            from scanpath3d.evaluation.report.compare import compare
+
+            print(compare(load_settings(arguments.settings)))
         case "thresholds":
             from scanpath3d.assets.status import thresholds
 

@@ -2,6 +2,8 @@
 
 import dagster as dg
 
+from scanpath3d.evaluation.metrics import REPORTED
+
 
 def _column(name: str, kind: str, description: str) -> list[dg.TableColumn]:
     return [dg.TableColumn(name, kind, description)]
@@ -76,18 +78,5 @@ EVAL_REPORT = [
     *_column("space", "string", "3d, where distances are metres, or 2d, where they are image lengths"),
     *_column("n_windows", "int64", "How many windows were scored"),
     *_column("n_seeds", "int64", "How many seeds were averaged"),
-    *_column("dtw", "float64", "Dynamic time warping: the mean distance under the best alignment"),
-    *_column("euc", "float64", "The mean distance between forecast and true fixations, step by step"),
-    *_column("fre", "float64", "Fréchet distance: the largest distance under the best alignment"),
-    *_column("eye", "float64", "Eyenalysis: each fixation's distance to the nearest of the other path"),
-    *_column("tde", "float64", "Time-delay embedding: the distance between nearest pairs of fixations"),
-    *_column("mm_shape", "float64", "MultiMatch: the length of the difference between aligned saccades"),
-    *_column("mm_direction", "float64", "MultiMatch: the angle between them, in radians"),
-    *_column("mm_length", "float64", "MultiMatch: the difference of their lengths"),
-    *_column("mm_position", "float64", "MultiMatch: the distance between aligned fixations"),
-    *_column("mm_duration", "float64", "MultiMatch: the relative difference of their durations"),
-    *_column("euc_xy", "float64", "EUC across the view"),
-    *_column("euc_z", "float64", "EUC in depth"),
-    *_column("euc_ratio", "float64", "EUC over that of last_point"),
-    *_column("angle_deg", "float64", "The mean angle between forecast and truth, in degrees"),
+    *(dg.TableColumn(quantity.name, "float64", quantity.description) for quantity in REPORTED),
 ]

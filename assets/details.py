@@ -1,6 +1,8 @@
 """The metadata that single assets add to the counts that all of them have."""
 
 import csv
+from collections.abc import Callable
+from typing import Any
 
 import dagster as dg
 
@@ -34,9 +36,13 @@ def learning_curves(plan: Experiment) -> Metadata:
     return dict(metadata)
 
 
-def _caption(plan: Experiment) -> str:
-    report = plan.summaries(EVAL_REPORT.step)["report"]
-    return f"{report.data}\n\nErrors in {report.unit}, over {report.windows:,} {plan.settings.report.split} windows:"
+def _results_with(plan: Experiment, layout: Callable[[list[Any]], str]) -> str:
+    """The report's main tables, under a statement of their data, unit and split."""
+    report, split = plan.summaries(EVAL_REPORT.step)["report"], plan.settings.report.split
+    parts = [report.data, f"Errors in {report.unit}, over {report.windows:,} {split} windows:", layout(report.table)]
+    if report.by_time:
+        parts += [f"Errors in degrees by time ahead, on the {split} recordings:", layout(report.by_time)]
+    return "\n\n".join(parts)
 
 
 def results(plan: Experiment) -> Metadata:
@@ -46,11 +52,10 @@ def results(plan: Experiment) -> Metadata:
         "split": plan.settings.report.split,
         "windows": report.windows,
         "unit": report.unit,
-        "results": dg.MetadataValue.md(f"{_caption(plan)}\n\n{markdown(report.table)}"),
+        "results": dg.MetadataValue.md(_results_with(plan, markdown)),
         "report": dg.MetadataValue.path(plan.store.report() / "index.html"),
     }
 
 
 def results_as_text(plan: Experiment) -> str:
-    report = plan.summaries(EVAL_REPORT.step)["report"]
-    return f"\n{_caption(plan)}\n\n{plain(report.table)}\n\nReport: {plan.store.report() / 'index.html'}"
+    return f"\n{_results_with(plan, plain)}\n\nReport: {plan.store.report() / 'index.html'}"

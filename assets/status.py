@@ -116,8 +116,8 @@ def thresholds(settings: Settings, thresholds_m: list[float]) -> str:
     require(plan, [RECORDINGS, GAZE_POINTS], "thresholds", GAZE_POINTS.name)
     plan.require_split("train")
     target = settings.fixations.mean_duration_s or _PAPER_MEAN_FIXATION_S
-    picked = pick_threshold(settings, plan.in_split("train"), target)
-    table = plain(sweep(settings, plan.splits, sorted({*thresholds_m, picked})).to_dict("records"))
+    picked = pick_threshold(plan, plan.in_split("train"), target)
+    table = plain(sweep(plan, sorted({*thresholds_m, picked})).to_dict("records"))
     return (
         f"{table}\n\n{picked} m gives the training sequences fixations of {target} s on average.\n"
         "On all of ADT's apartment, the paper has 87,000 training windows, and 646 test windows of 2.8 s."

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.measure import Row, measured
-from scanpath3d.evaluation.metrics import METRICS, score
+from scanpath3d.evaluation.metrics import PAPER_METRICS, score
 
 
 def metrics(scratch: Path) -> Iterator[Row]:
@@ -20,5 +20,5 @@ def metrics(scratch: Path) -> Iterator[Row]:
             expected = np.array([plain.metrics(*pair) for pair in zip(pred, truth, strict=True)])
         with measured() as fast:
             found = score(pred, truth)
-        error = np.abs(np.column_stack([found[name] for name in METRICS]) - expected).max()
+        error = np.abs(np.column_stack([found[name] for name in PAPER_METRICS]) - expected).max()
         yield Row("Metrics", f"{count:,} windows", slow, fast, 100 * (count == 10_000), f"{error:.0e}")

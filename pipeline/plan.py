@@ -15,7 +15,7 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.selection import Selection
 from scanpath3d.pipeline.recordings.sources.source import Entry
 from scanpath3d.pipeline.recordings.splits import split_of_fold
-from scanpath3d.pipeline.recordings.stage import RECORDINGS
+from scanpath3d.pipeline.recordings.stage import QUALITY, RECORDINGS
 from scanpath3d.pipeline.settings import Settings
 from scanpath3d.pipeline.store import Store
 
@@ -54,8 +54,9 @@ class Plan(Planner[Store]):
     @cached_property
     def left_out(self) -> dict[str, str]:
         """Sequence -> why no result uses it."""
-        summaries = self.summaries(RECORDINGS.step)
-        return self.selection.left_out | {name: read.left_out for name, read in summaries.items() if read.left_out}
+        by_reader = {name: read.left_out for name, read in self.summaries(RECORDINGS.step).items() if read.left_out}
+        by_quality = {name: found.left_out for name, found in self.summaries(QUALITY).items() if found.left_out}
+        return self.selection.left_out | by_reader | by_quality
 
     @cached_property
     def sequences(self) -> dict[str, Entry]:

@@ -99,3 +99,7 @@ def test_the_recipe_for_a_source_gives_a_report_s_name_a_fingerprint_and_a_recor
     distances = np.linalg.norm(table[:, 8:] - table[:, 1:4], axis=1)
     np.testing.assert_allclose(source.read(entry).samples["distance_m"], distances)
     assert source.options() == {"kind": "archive", "metres_per_unit": 0.01} and "archive" in source.title([])
+
+
+def test_quality(clone):
+    assert len(follow("quality")["fixations"])

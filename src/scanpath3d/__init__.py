@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scanpath3d.model.inference.predict import predict
     from scanpath3d.model.networks.network import Network
     from scanpath3d.pipeline.camera import Camera
-    from scanpath3d.pipeline.fixations.detect import find_fixations
+    from scanpath3d.pipeline.fixations.find import find_fixations
 
 __all__ = ["Camera", "LiveForecaster", "Network", "WindowDataset", "find_fixations", "predict", "run", "score"]
 
@@ -23,7 +23,7 @@ _MODULES = {
     "LiveForecaster": "model.inference.live",
     "Network": "model.networks.network",
     "WindowDataset": "evaluation.dataset",
-    "find_fixations": "pipeline.fixations.detect",
+    "find_fixations": "pipeline.fixations.find",
     "predict": "model.inference.predict",
     "run": "assets.run",
     "score": "evaluation.metrics",
