@@ -1,30 +1,32 @@
 """Choose the fixation threshold, and show what each choice would give."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.fixations.detect import detect_fixations, read_samples
+from scanpath3d.pipeline.fixations.detect import Rule, detect_fixations, read_samples
 from scanpath3d.pipeline.fixations.stage import rule_at
 from scanpath3d.pipeline.geometry import SECOND, length
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.windows.cut import stride_of, window_starts
 
 
-def pick_threshold(plan: Plan, names: list[str], mean_duration_s: float) -> float:
+def threshold_for(gaze_point_files: Iterable[Path], rule: Rule, mean_duration_s: float) -> float:
     """The threshold in metres, to a micrometre, at which these sequences' fixations last `mean_duration_s` on average.
 
     Fixations fill the time between gaps, so the mean fixes their number, and that is a quantile of the step lengths.
     The few that the eyelid has dragged count too, so that `max_blink_s` does not move the threshold.
     """
-    rule = replace(rule_at(plan, np.inf), method="step", max_blink_s=0)
+    rule = replace(rule, threshold_m=np.inf, method="step", max_blink_s=0)
     steps = [np.empty(0)]
     seconds = 0.0
     stretches = 0  # between gaps
-    for name in names:
-        samples = read_samples(plan.store.gaze_points(name), rule)
+    for file in gaze_point_files:
+        samples = read_samples(file, rule)
         steps.append(length(np.diff(samples.points, axis=0))[rule.links(samples)])
         unsplit = detect_fixations(samples, rule)
         seconds += unsplit["duration_s"].sum()
@@ -34,6 +36,10 @@ def pick_threshold(plan: Plan, names: list[str], mean_duration_s: float) -> floa
     if not 0 <= jumps < len(longest_first):
         raise UserError(f"No threshold gives the training sequences fixations of {mean_duration_s} s. Set threshold_m.")
     return float(np.ceil(longest_first[jumps] * 1e6 + 1e-3) / 1e6)
+
+
+def pick_threshold(plan: Plan, names: list[str], mean_duration_s: float) -> float:
+    return threshold_for(map(plan.store.gaze_points, names), rule_at(plan, np.inf), mean_duration_s)
 
 
 def sweep(plan: Plan, thresholds_m: list[float]) -> pd.DataFrame:

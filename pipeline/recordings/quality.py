@@ -22,9 +22,9 @@ _FOLLOWING_PITCH_DEG = 4.5
 _FOLLOWING_YAW_DEG = 10.0
 _MOVING_HEAD_DEG = 10.0
 
-_CAP_WIDTH_M = 0.001
-_BELOW_CAP_M = 0.02
-_MIN_CAPPED_DIRECTIONS = 5
+_CAP_WIDTH_M = 0.003  # files round their points, often to a millimetre
+_BELOW_CAP_M = 0.03
+_MIN_CAPPED_DIRECTIONS = 5  # about 6 degrees apart, so that one long look at a far wall is no cap
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,15 @@ def _verdict(samples: pd.DataFrame, faults: Array) -> tuple[Cause | None, str]:
     tracked = np.flatnonzero(has_direction(faults) | (faults == Fault.FROZEN) | (faults == Fault.BEHIND_HEAD))
     if len(tracked) < 2:
         return None, ""
-    stride = -(-len(tracked) // _MAX_JUDGED_SAMPLES)
+    stride = len(tracked) // _MAX_JUDGED_SAMPLES + 1
     rays = rays_of(samples.iloc[tracked[::stride]])
     right, down, ahead = rays.in_head().T
     pitch_deg = _range_deg(np.arcsin(down.clip(-1, 1)))
     yaw_deg = _range_deg(np.arctan2(right, ahead))
     forward = rotation(rays.poses).apply([0, 0, 1])
     head_deg = np.degrees(np.percentile(angle(forward, forward.mean(axis=0)), 90))
-    frozen_share = (faults == Fault.FROZEN).sum() / (has_direction(faults) | (faults == Fault.FROZEN)).sum().clip(1)
+    frozen = np.count_nonzero(faults == Fault.FROZEN)
+    frozen_share = frozen / max(frozen + np.count_nonzero(has_direction(faults)), 1)
 
     evidence = f"gaze pitch in the head spans {pitch_deg:.2f} degrees"
     if pitch_deg < _OFF_PITCH_DEG and yaw_deg < _FOLLOWING_YAW_DEG:
@@ -103,7 +104,7 @@ def _capped(samples: pd.DataFrame, faults: Array) -> Array:
     at_cap = measured[shortfall <= _CAP_WIDTH_M]
     just_below = (shortfall <= _BELOW_CAP_M).sum() - len(at_cap)
     stride = len(at_cap) // _MAX_JUDGED_SAMPLES + 1
-    directions = np.unique(samples.iloc[at_cap[::stride]][DIRECTION].to_numpy().round(2), axis=0)
+    directions = np.unique(samples.iloc[at_cap[::stride]][DIRECTION].to_numpy().round(1), axis=0)
     piled_up = len(at_cap) > just_below and len(directions) >= _MIN_CAPPED_DIRECTIONS
     return np.asarray(at_cap if piled_up else at_cap[:0])
 

@@ -103,7 +103,20 @@ def test_capped_distances_count_as_unknown(cap_m):
     recording.samples.loc[beyond, "distance_m"] = cap_m
     quality = assess(recording)
     assert quality.cap_m == (cap_m if beyond.any() else None)
-    assert ((quality.faults == Fault.CAPPED) == beyond).mean() > 0.998
+    capped = quality.faults == Fault.CAPPED
+    assert capped[beyond].all() and not capped[recording.samples["distance_m"] < cap_m - 0.003].any()
+
+
+def test_points_at_one_distance_have_none_and_a_long_look_at_a_far_wall_is_no_cap():
+    table = gaze_table(20)
+    ranges = np.linalg.norm(table[GAZE].to_numpy() - table[HEAD].to_numpy(), axis=1, keepdims=True)
+    scaled(table, slice(None), 2 / ranges)
+    assert not assess(recording_of(table.round(3))).has_distance
+
+    table = gaze_table(20)
+    table.loc[100:139, HEAD] = 0.1, -1.6, 0
+    table.loc[100:139, GAZE] = np.random.default_rng(0).normal([0.1, -1.6, 6], [0.05, 0.05, 0], (40, 3))
+    assert assess(recording_of(table)).counts() == {}
 
 
 def test_a_run_leaves_out_bad_recordings_and_says_each_cause_once(tmp_path, caplog):
