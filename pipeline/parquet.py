@@ -17,7 +17,8 @@ def write_parquet(table: pd.DataFrame, file: Path) -> None:
 
 def read_parquet(file: Path, columns: list[str] | None = None) -> pd.DataFrame:
     try:
-        with pq.ParquetFile(file) as stored:
-            return stored.read(columns, use_threads=False).to_pandas(use_threads=False)
+        with pq.ParquetFile(file, pre_buffer=False) as stored:
+            table = stored.read(columns, use_threads=False)
+        return table.to_pandas(use_threads=False, split_blocks=True, self_destruct=True)  # one copy, not three
     except (pa.ArrowInvalid, OSError):
         raise UserError(f"{file} is damaged or missing. Run `scanpath3d status --verify`, then run again.") from None
