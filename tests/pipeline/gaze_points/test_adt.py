@@ -14,7 +14,7 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.gaze_points import raycast
 from scanpath3d.pipeline.gaze_points.intersect import gaze_points
 from scanpath3d.pipeline.gaze_points.pointcloud import surface
-from scanpath3d.pipeline.gaze_points.scene import name_objects, read_scene
+from scanpath3d.pipeline.gaze_points.scene import name_objects, objects_to_cast_on, read_scene
 from scanpath3d.pipeline.geometry import compose, invert, length, pose_of, rotation, to_local
 from scanpath3d.pipeline.recordings.formats import adt as source
 from scanpath3d.pipeline.recordings.formats.video import Video, quiet
@@ -91,6 +91,32 @@ def test_a_floor_seen_from_two_places_is_at_height_zero(use_embree):
 def test_a_missing_model_is_an_error(adt, tmp_path):
     with pytest.raises(UserError, match=r"3d-asset\.glb is missing.*skip_objects"):
         points_of(adt / NAMES[0], "mesh", tmp_path)
+
+
+def test_a_missing_model_stops_a_run_before_any_recording_is_read(adt, tmp_path):
+    file = write_settings(tmp_path, source={"path": adt, "models": tmp_path / "none"}, intersection={"method": "mesh"})
+    with pytest.raises(UserError, match=f"no model.*{BOXES[0].name}.*skip_objects"):
+        build(file)
+    assert not (tmp_path / "store/recordings").exists()
+
+
+def test_objects_that_meta_withholds_are_skipped_with_those_of_the_settings(adt_sample):
+    scene = read_scene(adt_sample)
+    kept = objects_to_cast_on(scene, ["ApartmentEnv"])
+    assert {item.name for item in scene} - {item.name for item in kept} == {"DinoToy", "Flask", "ApartmentEnv"}
+
+
+def test_the_zero_shot_model_s_input_is_the_upright_frame_resized_bilinearly(adt_sample):
+    import torch
+
+    from scanpath3d.model.networks.tppgaze.released import input_pixels
+
+    video = Video(adt_sample / "video.vrs")
+    with quiet():
+        sideways = video._provider.get_image_data_by_index(video._stream, 1)[0].to_numpy_array()
+    upright = torch.from_numpy(np.rot90(sideways, -1).copy()).permute(2, 0, 1)[None].float()
+    expected = torch.nn.functional.interpolate(upright, 512, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
+    assert np.abs(video.decode(1, input_pixels) - expected.numpy()).max() <= 1.01  # two roundings
 
 
 def test_boxes_name_what_was_hit(adt):

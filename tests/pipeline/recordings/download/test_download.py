@@ -11,6 +11,7 @@ from scanpath3d.assets.cli import main
 from scanpath3d.evaluation.chain import STAGES
 from scanpath3d.model.inference.predict import predict
 from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.recordings.download.frame_times import sequences_with_frame_gaps
 from scanpath3d.pipeline.recordings.download.steps import GROUNDTRUTH_ZIPS
 from scanpath3d.pipeline.recordings.formats import vrs
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
@@ -106,7 +107,40 @@ def test_windows_that_observe_a_gap_in_the_video_are_never_listed(server, file, 
     has_frame = zarr.open_array(store.frames(NAMES[0]) / "fixation_frame", mode="r")[:] >= 0
     assert len(starts) and not has_frame.all()
     assert all(has_frame[start : start + 10].all() for start in starts)
+    assert sequences_with_frame_gaps(plan_of(file)) == NAMES[:1]  # so that windows of format 1 are cut again
     assert not any(build(file, TO_FRAMES).values())
+
+
+def test_a_video_with_no_index_is_fetched_whole(server, file):
+    video = server.files[VRS]
+    server.offer(NAMES[0], "main_vrs", video[:24] + bytes(8) + video[32:])
+    server.write_links(file.parent / "links.json")
+    with pytest.raises(UserError, match=f"{NAMES[0]}: main_vrs has no index"):
+        build(file, ["recordings"])
+    build(file, TO_WINDOWS, download={"keep_video": True})
+    build(file, ["frames"])
+    assert frames_of(file.parent / "store").any()
+    assert not videos_in(file.parent / "store")
+
+
+@pytest.mark.slow
+def test_the_zero_shot_row_fetches_its_frames_by_ranges(server, file, adt, tmp_path):
+    import torch
+
+    from tests.released_tppgaze import released_state
+
+    torch.save(released_state("rnn"), tmp_path / "released.pth")
+    options = {"train": {"models": []}, "report": {"tppgaze_checkpoint": tmp_path / "released.pth", "split": "val"}}
+    build(file, ASSETS[:-2], **options)
+    server.sent.clear()
+    build(file, ["predictions"], **options)
+    assert 0 < server.sent.total() < len(server.files[VRS]) / 4
+
+    forecasts = file.parent / "store/predictions/tppgaze_zero_shot.parquet"
+    by_ranges = pd.read_parquet(forecasts)
+    forecasts.unlink()
+    build(file, ["frames", "predictions"], download={"keep_video": True}, **options)
+    pd.testing.assert_frame_equal(pd.read_parquet(forecasts), by_ranges)
 
 
 @pytest.mark.parametrize(
