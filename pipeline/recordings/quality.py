@@ -80,8 +80,8 @@ def _verdict(samples: pd.DataFrame, faults: Array) -> tuple[Cause | None, str]:
     yaw_deg = _range_deg(np.arctan2(right, ahead))
     forward = rotation(rays.poses).apply([0, 0, 1])
     head_deg = np.degrees(np.percentile(angle(forward, forward.mean(axis=0)), 90))
-    frozen = np.count_nonzero(faults == Fault.FROZEN)
-    frozen_share = frozen / max(frozen + np.count_nonzero(has_direction(faults)), 1)
+    frozen = int((faults == Fault.FROZEN).sum())
+    frozen_share = frozen / max(frozen + int(has_direction(faults).sum()), 1)
 
     evidence = f"gaze pitch in the head spans {pitch_deg:.2f} degrees"
     if pitch_deg < _OFF_PITCH_DEG and yaw_deg < _FOLLOWING_YAW_DEG:

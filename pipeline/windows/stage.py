@@ -35,7 +35,7 @@ def write_windows(settings: Settings, splits: dict[str, str], rate_hz: float, sc
 
 
 def _jobs(plan: Plan) -> Iterator[Job[WindowsSummary]]:
-    inputs = [plan.fingerprints(FIXATIONS.step), plan.splits, plan.settings.windows.model_dump()]
+    inputs: list[object] = [plan.fingerprints(FIXATIONS.step), plan.splits, plan.settings.windows.model_dump()]
     if with_gaps := sequences_with_frame_gaps(plan):
         inputs.append(with_gaps)
     work = partial(write_windows, plan.settings, plan.splits, common_rate_hz(plan))
