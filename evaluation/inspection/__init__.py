@@ -1,0 +1,1 @@
+"""`scanpath3d inspect`: the quality of each recording, before any training."""
