@@ -117,6 +117,15 @@ def make_truth(model: Model, tracks: Tracks, last: Array) -> Tensor:
     return _tensor(tracks.to_image(last, truth)[0] if model.metadata.spec.space == "2d" else truth)
 
 
+def _converted(features: Tensor, dtype: torch.dtype) -> Tensor:
+    if features.is_cpu and dtype == torch.bfloat16:
+        features = features.float()  # by way of float32, both steps are vectorised
+    return features.to(dtype)
+
+
 def to_device(batch: Batch, device: torch.device, features: torch.dtype = torch.float32) -> Batch:
+    """Image features, which come as float16, take the type `features`."""
     moved = {name: values.to(device) for name, values in batch.items()}
-    return {name: values.to(features) if values.dtype == torch.half else values for name, values in moved.items()}
+    return {
+        name: _converted(values, features) if values.dtype == torch.half else values for name, values in moved.items()
+    }

@@ -1,12 +1,13 @@
 """What training and forecasting ask of every network."""
 
 from collections.abc import Iterable
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scanpath3d.model.networks.dropout import Dropout as Dropout
 from scanpath3d.model.networks.spec import Sizes as Sizes
 from scanpath3d.model.networks.spec import Spec
 from scanpath3d.pipeline.features.cache import PATCHES
@@ -23,12 +24,16 @@ class Trainable(nn.Module):
 
     max_gradient_norm: float | None = None
     betas = (0.9, 0.999)  # of AdamW
-    piece: int | None = None  # on a CPU, each core takes this many examples at a time; half, if cores would idle
+    piece: int | None = None  # on a CPU, each core takes this many examples at a time
     takes_bfloat16 = False  # whether it is large enough to train faster in bfloat16
     validates_first_weights = False  # whether they compete for best too, as epoch 0
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def augment(self, batch: Batch, truth: Tensor) -> tuple[Batch, Tensor]:
+        """Vary a training batch at random. Torch's generator has been seeded for the step."""
+        return batch, truth
 
     def optimizers(self, spec: Spec, hardware: Hardware) -> list[torch.optim.Optimizer]:
         """Each with its full learning rate, of which `rate` gives the share to use."""
@@ -120,19 +125,10 @@ class Network(Trainable):
         """Adjust to the validation windows after the last step, given its own outputs for them."""
 
 
-dropout_generator = ContextVar[torch.Generator | None]("dropout_generator", default=None)  # a thread's own, if any
-
-
-class Dropout(nn.Dropout):
-    """Dropout that draws four elements from each random number: on a CPU, the draws are most of its cost."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if not self.training or self.p == 0 or input.device.type != "cpu":
-            return super().forward(input)
-        words = torch.empty((input.numel() + 3) // 4, dtype=torch.int64)
-        words.random_(-(2**63), None, generator=dropout_generator.get())
-        kept = words.view(torch.int16)[: input.numel()].view(input.shape) >= round(self.p * 2**16) - 2**15
-        return input * kept.to(input.dtype).mul_(1 / (1 - self.p))
+def float32_only(tensor: Tensor) -> AbstractContextManager[object]:
+    """Within the block, products on the tensor's device stay in float32: bfloat16 has steps of 1 cm at 2 m."""
+    device = tensor.device.type
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def sinusoid(positions: Tensor, width: int) -> Tensor:

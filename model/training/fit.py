@@ -1,7 +1,7 @@
 """The training loop, for any network and any kind of example."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import pandas as pd
@@ -13,10 +13,11 @@ from scanpath3d.model.networks.network import Batch, Trainable
 from scanpath3d.model.networks.spec import Spec
 from scanpath3d.model.training.checkpoint import Checkpoint
 from scanpath3d.model.training.curves import log_epoch, tensorboard
-from scanpath3d.model.training.gradients import backward
+from scanpath3d.model.training.gradients import Gradients
 from scanpath3d.model.training.run import Trained, TrainingRun
 from scanpath3d.pipeline.engine import log
 from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features.threads import thread_count
 from scanpath3d.pipeline.streams import ahead
 
 
@@ -51,13 +52,13 @@ class _Training:
     def _batches(self, epoch: int) -> Iterator[tuple[Batch, Tensor]]:
         device = self.run.hardware.device
         batches = self.data.batches(self.batch_size, epoch, self.progress.step - epoch * self.epoch_steps)
-        if device.type != "cuda":
-            return batches
-        return ahead((to_device(batch, device, torch.half), truth.to(device)) for batch, truth in batches)
+        if device.type == "cuda":
+            return ahead((to_device(batch, device, torch.half), truth.to(device)) for batch, truth in batches)
+        return ahead(batches) if thread_count() > 1 else batches  # while cores take pieces, a thread reads on
 
-    def _step(self, batch: Batch, truth: Tensor) -> Tensor:
+    def _step(self, gradients: Gradients, batch: Batch, truth: Tensor) -> Tensor:
         network, step = self.network, self.progress.step
-        loss = backward(network, batch, truth, self.run.hardware, [self.run.seed, step])
+        loss = gradients.backward(batch, truth, [self.run.seed, step])
         if network.max_gradient_norm:
             torch.nn.utils.clip_grad_norm_(network.parameters(), network.max_gradient_norm)
         share = network.rate(step / self.total_steps)
@@ -68,18 +69,19 @@ class _Training:
             optimizer.zero_grad()
         return loss
 
-    def steps(self, epoch: int) -> Iterator[None]:
-        """Train to the end of an epoch, and yield after each step."""
+    def finish_epoch(self, epoch: int, advance: Callable[[int], None]) -> None:
+        """`advance` counts the steps."""
         progress = self.progress
         self.network.train()
         loss_sum = torch.tensor(progress.loss_sum, device=self.run.hardware.device)  # there, so a GPU never waits
-        for batch, truth in self._batches(epoch):
-            loss_sum += self._step(batch, truth)
-            progress.step += 1
-            if self.checkpoint.is_due:
-                progress.loss_sum = loss_sum.item()
-                self.checkpoint.save(progress)
-            yield
+        with Gradients(self.network, self.run.hardware, self.batch_size) as gradients:
+            for batch, truth in self._batches(epoch):
+                loss_sum += self._step(gradients, batch, truth)
+                progress.step += 1
+                advance(1)
+                if self.checkpoint.is_due:
+                    progress.loss_sum = loss_sum.item()
+                    self.checkpoint.save(progress)
         progress.loss_sum = loss_sum.item()
 
     def validate(self, epochs_done: int) -> dict[str, float]:
@@ -114,8 +116,7 @@ def fit(network: Trainable, spec: Spec, data: TrainingData, run: TrainingRun) ->
         if network.validates_first_weights and not progress.curve:
             plot(training.validate(0))
         for epoch in range(progress.epochs_done, spec.epochs):
-            for _ in training.steps(epoch):
-                advance(1)
+            training.finish_epoch(epoch, advance)
             row = training.validate(epoch + 1)
             log_epoch(label, row, spec.epochs)
             plot(row)

@@ -18,7 +18,7 @@ from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, has_bfloat16
 from scanpath3d.pipeline.features.int8 import int8_layers, recording_sizes, swap
 from scanpath3d.pipeline.features.layers import PackedLinear
-from scanpath3d.pipeline.features.threads import lanes, one_core_each, spread
+from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import resize
 from scanpath3d.pipeline.streams import chunks
@@ -54,7 +54,7 @@ def _tokens_per_core(network: Dinov2, hardware: Hardware, images: Array, most: i
     Batches and thread counts change last digits, which int8's roundings would magnify. One at a time, nothing does.
     """
     with one_core_each():
-        pieces = min(-(-len(images) // (most * lanes())) * lanes(), len(images))
+        pieces = min(-(-len(images) // (most * thread_count())) * thread_count(), len(images))
         return torch.cat(list(spread(partial(_tokens, network, hardware), np.array_split(images, pieces))))
 
 

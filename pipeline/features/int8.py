@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanpath3d.pipeline.features.threads import lanes, one_core_each, spread
+from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
 from scanpath3d.pipeline.geometry import Array
 
 _SMOOTHING = 0.35  # how much of an input channel's excess size is moved into the weights
@@ -72,7 +72,7 @@ class Int8Linear(nn.Module):
         step = (high - low) / 255
         low /= step
         levels = x.div_(step).sub_(low - 0.5).numpy().astype(np.uint8)  # x = (levels + low) * step, to half a step
-        parts = list(spread(self._product, np.array_split(levels, min(lanes(), 8))))
+        parts = list(spread(self._product, np.array_split(levels, min(thread_count(), 8))))
         y = torch.from_numpy(np.concatenate(parts) if parts[1:] else parts[0])
         y.addcmul_(low, self._sums)
         return torch.addcmul(self._bias, y, step, out=y).view(*input.shape[:-1], -1)

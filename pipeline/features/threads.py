@@ -34,7 +34,7 @@ def one_core_each() -> Iterator[None]:
         torch.set_num_threads(count)
 
 
-def lanes() -> int:
+def thread_count() -> int:
     """How many items `spread` would work on at once: 1 outside `one_core_each`, and inside another item."""
     return getattr(_here, "count", 1)
 
@@ -42,4 +42,4 @@ def lanes() -> int:
 def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map`. A lone item stays in this thread, where it may spread work of its own."""
     items = list(items)
-    return _here.pool.map(function, items) if lanes() > 1 and len(items) > 1 else map(function, items)
+    return _here.pool.map(function, items) if thread_count() > 1 and len(items) > 1 else map(function, items)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.functional import cross_entropy, l1_loss
 
-from scanpath3d.model.networks.lookahead.describe import norm
-from scanpath3d.model.networks.network import Batch
+from scanpath3d.model.networks.lookahead.describe import norm, squared_distances
+
+_REVISIT_RADIUS_M = 0.3
 
 
 class Draft(NamedTuple):
@@ -23,41 +24,30 @@ class Draft(NamedTuple):
 
 def _saccades(path: Tensor) -> Tensor:
     """Sorted log step lengths of a path `[B, T, 3]`."""
-    return (norm(path.diff(dim=1), -1) + 0.05).log().sort(1).values
+    lengths = norm(path.diff(dim=1), -1)
+    return (lengths + 0.05).log().sort(1).values
 
 
-def draft_loss(draft: Draft, target: Tensor) -> Tensor:
-    truth, log_durations = target[..., :3], (target[..., 3] + 1e-3).log()
-    miss = draft.point[..., :3] - truth
+def draft_loss(draft: Draft, truth: Tensor) -> Tensor:
+    """`truth` is `[B, T, 4]`."""
+    true_points = truth[..., :3]
+    log_durations = (truth[..., 3] + 1e-3).log()
+    miss = draft.point[..., :3] - true_points
     total = norm(miss, -1).mean()  # the distance that is scored, not its square
 
     # The nearest alternative takes nearly all the gradient, and must also move as far as real gaze does.
-    errors = norm(draft.paths[..., :3] - truth[:, None], -1).mean((2, 3))
-    least, index = errors.min(1)
-    winner = draft.paths[torch.arange(len(index), device=index.device), index]
-    total = total + 0.99 * least.mean() + 0.01 * errors.mean() + 0.1 * functional.cross_entropy(draft.logits, index)
-    if target.shape[1] > 1:
-        total = total + 0.15 * functional.l1_loss(_saccades(winner[..., :3]), _saccades(truth))
-    for path in (draft.point, winner):
-        total = total + 0.05 * functional.l1_loss(path[..., 3].log(), log_durations)
+    errors = norm(draft.paths[..., :3] - true_points[:, None], -1).mean((2, 3))
+    least_error, nearest = errors.min(1)
+    nearest_path = draft.paths[torch.arange(len(nearest), device=nearest.device), nearest]
+    total = total + 0.99 * least_error.mean() + 0.01 * errors.mean()
+    total = total + 0.1 * cross_entropy(draft.logits, nearest)
+    if truth.shape[1] > 1:
+        total = total + 0.15 * l1_loss(_saccades(nearest_path[..., :3]), _saccades(true_points))
+    for path in (draft.point, nearest_path):
+        total = total + 0.05 * l1_loss(path[..., 3].log(), log_durations)
 
     # Negative log-likelihoods: an elliptical Laplace about the point, and a heavy-tailed kernel about each place.
-    total = total + 0.1 * (norm(miss.detach() / draft.radii, -1).mean() + draft.radii.log().mean())
-    kernel = -2 * torch.log1p(squared_distances(truth, draft.places) / 0.3**2)
-    return total - 0.3 * (draft.revisit + kernel).logsumexp(-1).mean()
-
-
-def squared_distances(a: Tensor, b: Tensor) -> Tensor:
-    """`[B, T, 3]` and `[B, N, 3]` -> `[B, T, N]`."""
-    return (a.square().sum(-1, keepdim=True) + b.square().sum(-1)[:, None] - 2 * a @ b.transpose(1, 2)).clamp(min=0)
-
-
-def mirror(batch: Batch, flip: Tensor) -> Batch:
-    """Swap left and right in the windows where `flip` `[B]` is set. Patches keep their features and change rays."""
-    mirrored = dict(batch)
-    for name in batch.keys() & {"fixations", "samples", "up", "patch_rays", "truth", "poses", "sample_poses"}:
-        values = batch[name]
-        signs = values.new_ones(len(values), values.shape[-1])
-        signs[:, [0, 4, 5] if name.endswith("poses") else [0]] = 1 - 2 * flip[:, None].to(values.dtype)
-        mirrored[name] = values * (signs[:, None] if values.ndim == 3 else signs)
-    return mirrored
+    region_loss = norm(miss.detach() / draft.radii, -1).mean() + draft.radii.log().mean()
+    total = total + 0.1 * region_loss
+    log_kernel = -2 * torch.log1p(squared_distances(true_points, draft.places) / _REVISIT_RADIUS_M**2)
+    return total - 0.3 * (draft.revisit + log_kernel).logsumexp(-1).mean()

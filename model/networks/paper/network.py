@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, mse_loss
 
-from scanpath3d.model.networks.network import Batch, Dropout, Network, sinusoid
+from scanpath3d.model.networks.dropout import Dropout
+from scanpath3d.model.networks.network import Batch, Network, sinusoid
 from scanpath3d.model.networks.paper.spec import PaperSpec
 from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.pipeline.features.layers import attend
@@ -26,9 +27,10 @@ class _Attention(nn.MultiheadAttention):
     """The stock layer's weights, through `attend`. It has no dropout, whose draws would cost more than its products."""
 
     def forward(self, *inputs: Any, **options: Any) -> tuple[Tensor, None]:
-        parts = zip(inputs, self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
-        query, key, value = (linear(*part) for part in parts)
-        return self.out_proj(attend(query, key, value, self.num_heads, options["attn_mask"])), None
+        weights, biases = self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3)
+        query, key, value = map(linear, inputs, weights, biases)
+        mixed = attend(query, key, value, self.num_heads, options["attn_mask"])
+        return self.out_proj(mixed), None
 
 
 def _layers(spec: PaperSpec, cross_attention: bool) -> nn.ModuleList:
@@ -79,10 +81,14 @@ class PaperNetwork(Network):
 
     def _visual_context(self, batch: Batch) -> Tensor | None:
         """`[batch, tokens, width]`. A pose and a frame of one moment get the same time code."""
-        times = {"poses": self.times, "globals": self.times[:-1], "patches": self.times[-1]}
         if not self.embed:
             return None
-        tokens = torch.cat([embed(batch[name]) + times[name] for name, embed in self.embed.items()], dim=1)
+        times = {"poses": self.times, "globals": self.times[:-1], "patches": self.times[-1]}
+        parts = []
+        for name, embed in self.embed.items():
+            embedded = embed(batch[name])
+            parts.append(embedded + times[name].to(embedded.dtype))  # bfloat16 tokens stay so through the encoder
+        tokens = torch.cat(parts, dim=1)
         for layer in self.encoder:
             tokens = layer(tokens)
         return torch.as_tensor(self.encoder_norm(tokens))
@@ -95,15 +101,18 @@ class PaperNetwork(Network):
         return tokens
 
     def _path(self, batch: Batch) -> Tensor:
-        past = (self.embed_fixation(batch["fixations"]) + self.times)[:, len(self.times) - self.context :]
+        observed = self.embed_fixation(batch["fixations"]) + self.times
+        past = observed[:, self.sizes.observed - self.context :]
         tokens = self.decode(past, self._visual_context(batch))
         return torch.as_tensor(self.project(tokens[:, self.context :]))
 
     def forward(self, batch: Batch) -> Batch:
         path = self._path(batch)
-        return {"path": torch.cat([path[..., :-1], path[..., -1:].clamp(min=0)], dim=-1)}  # no negative duration
+        positions, durations = path[..., :-1], path[..., -1:]
+        return {"path": torch.cat([positions, durations.clamp(min=0)], dim=-1)}
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
         path = self._path(batch).float()
-        position, duration = mse_loss(path[..., :-1], truth[..., :-1]), mse_loss(path[..., -1], truth[..., -1])
-        return self.spec.position_weight * position + self.spec.duration_weight * duration
+        position_loss = mse_loss(path[..., :-1], truth[..., :-1])
+        duration_loss = mse_loss(path[..., -1], truth[..., -1])
+        return self.spec.position_weight * position_loss + self.spec.duration_weight * duration_loss

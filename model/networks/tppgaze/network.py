@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import gelu, linear, softplus
 
 from scanpath3d.model.networks.network import Batch, Network
 from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec
+from scanpath3d.pipeline.camera import GRID
+from scanpath3d.pipeline.features.cache import PATCHES
 
 WIDTH = 256
-_DURATION_COMPONENTS, _POSITION_COMPONENTS = 4, 16
+_DURATION_COMPONENTS = 4
+_POSITION_COMPONENTS = 16
 
 
 class Readout(nn.Module):
@@ -21,18 +26,24 @@ class Readout(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        grid = torch.cartesian_prod(torch.linspace(-1, 1, 16), torch.linspace(-1, 1, 16))  # row, column
-        self.register_buffer("coordinates", torch.cat([grid, (grid - 0.5).norm(dim=1, keepdim=True)], 1), False)
+        side = torch.linspace(-1, 1, GRID)
+        grid = torch.cartesian_prod(side, side)  # row, column
+        radius = (grid - 0.5).norm(dim=1, keepdim=True)
+        self.register_buffer("coordinates", torch.cat([grid, radius], 1), persistent=False)
         widths = [channels + 3, 8, 16, 1]
-        self.convolutions = nn.ModuleList(nn.Linear(widths[i], widths[i + 1], bias=False) for i in range(3))
+        self.convolutions = nn.ModuleList(nn.Linear(before, after, bias=False) for before, after in pairwise(widths))
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in widths[1:])
-        self.out = nn.Linear(256, WIDTH)
+        self.out = nn.Linear(PATCHES, WIDTH)
 
     def forward(self, patches: Tensor) -> Tensor:
-        cells = torch.cat([patches, self.coordinates.expand(patches.shape[0], -1, -1)], dim=2).flatten(0, 1)
-        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
-            cells = nn.functional.softplus(norm(convolution(cells)))
-        return nn.functional.gelu(self.out(cells.view(-1, 256)))
+        # The first layer reads features and coordinates apart: joining them would copy the whole map.
+        weights = self.convolutions[0].get_parameter("weight")
+        of_features, of_coordinates = weights.split([patches.shape[2], 3], dim=1)
+        cells = (linear(patches, of_features.contiguous()) + linear(self.coordinates, of_coordinates)).flatten(0, 1)
+        cells = softplus(self.norms[0](cells))
+        for convolution, norm in zip(self.convolutions[1:], self.norms[1:], strict=True):
+            cells = softplus(norm(convolution(cells)))
+        return gelu(self.out(cells.view(-1, PATCHES)))
 
 
 class Mixture(nn.Linear):
@@ -40,7 +51,8 @@ class Mixture(nn.Linear):
 
     def __init__(self, components: int, dimensions: int, bounded: bool = False) -> None:
         super().__init__(2 * WIDTH, components * (2 * dimensions + 1))
-        self.shape, self.bounded = (components, dimensions), bounded
+        self.shape = components, dimensions
+        self.bounded = bounded
 
     def _parameters_of(self, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         size = self.shape[0] * self.shape[1]
@@ -52,7 +64,8 @@ class Mixture(nn.Linear):
     def log_density(self, state: Tensor, value: Tensor) -> Tensor:
         means, log_scales, log_weights = self._parameters_of(state)
         scaled = (value[..., None, :] - means) / log_scales.exp()
-        return (log_weights - (scaled**2 / 2 + log_scales + math.log(math.tau) / 2).sum(-1)).logsumexp(-1)
+        log_densities = -(scaled**2 / 2 + log_scales + math.log(math.tau) / 2).sum(-1)
+        return (log_weights + log_densities).logsumexp(-1)
 
     def draw(self, state: Tensor, uniform: Tensor, normal: Tensor, temperature: float = 1.0) -> Tensor:
         """`[batch, dimensions]`, from noise `[batch, 1]` and `[batch, dimensions]`."""
@@ -93,7 +106,8 @@ class TppGaze(Network):
     def prepare(self, truths: Iterable[Tensor]) -> None:
         events = self._raw_events(torch.cat(list(truths))).flatten(0, 1)
         fitted = slice(None) if self.spec.space == "3d" else slice(1)
-        self.mean[fitted], self.deviation[fitted] = events.mean(0)[fitted], events.std(0)[fitted].clamp(min=1e-3)
+        self.mean[fitted] = events.mean(0)[fitted]
+        self.deviation[fitted] = events.std(0)[fitted].clamp(min=1e-3)
 
     def events(self, fixations: Tensor) -> Tensor:
         return (self._raw_events(fixations) - self.mean) / self.deviation
@@ -106,20 +120,23 @@ class TppGaze(Network):
         return torch.cat([history, image[:, None].expand_as(history)], dim=-1)
 
     def loss(self, batch: Batch, truth: Tensor) -> Tensor:
-        states, events = self.states(batch, truth), self.events(truth)
-        log_density = self.duration.log_density(states, events[..., :1]) + self.position.log_density(
-            states, events[..., 1:]
-        )
-        return -log_density.mean()
+        states = self.states(batch, truth)
+        events = self.events(truth)
+        of_durations = self.duration.log_density(states, events[..., :1])
+        of_positions = self.position.log_density(states, events[..., 1:])
+        return -(of_durations + of_positions).mean()
 
     def forward(self, batch: Batch) -> Batch:
-        events, image = self.events(batch["fixations"]), self.image(batch["patches"])
+        events = self.events(batch["fixations"])
+        image = self.image(batch["patches"])
         for step in range(self.sizes.future):
             state = torch.cat([self.history(events)[:, -1], image], dim=-1)
-            uniform, normal = batch["uniform"][:, step], batch["normal"][:, step, : events.shape[2]]
+            uniform = batch["uniform"][:, step]
+            normal = batch["normal"][:, step, : events.shape[2]]
             duration = self.duration.draw(state, uniform[:, :1], normal[:, :1])
             position = self.position.draw(state, uniform[:, 1:], normal[:, 1:], self.spec.temperature)
-            events = torch.cat([events, torch.cat([duration, position], dim=-1)[:, None]], dim=1)
+            event = torch.cat([duration, position], dim=-1)
+            events = torch.cat([events, event[:, None]], dim=1)
         raw = events[:, -self.sizes.future :] * self.deviation + self.mean
         positions = raw[..., 1:].clamp(0, 1) if self.spec.space == "2d" else raw[..., 1:]
         return {"path": torch.cat([positions, raw[..., :1].exp()], dim=-1)}
