@@ -46,17 +46,10 @@ class WindowMetadata(Metadata):
             )
 
 
-Card = WindowMetadata
-
-
 @dataclass(frozen=True)
 class Model:
     metadata: WindowMetadata
     network: Network
-
-    @property
-    def card(self) -> WindowMetadata:
-        return self.metadata
 
 
 def load_state(network: torch.nn.Module, arrays: Mapping[str, Array]) -> bool:

@@ -9,10 +9,8 @@ from scanpath3d.model.networks.class_spec import OwnSpec, names_a_file
 from scanpath3d.model.networks.horizon.spec import HORIZON_MODELS
 from scanpath3d.model.networks.lookahead.spec import LOOKAHEAD_MODELS
 from scanpath3d.model.networks.paper.spec import PAPER_MODELS
-from scanpath3d.model.networks.paper.spec import PaperSpec as PaperSpec
 from scanpath3d.model.networks.spec import Spec
 from scanpath3d.model.networks.tppgaze.spec import TPPGAZE_MODELS
-from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec as TppGazeSpec
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.section import describe
 from scanpath3d.pipeline.settings import Settings

@@ -59,7 +59,13 @@ def write_onnx(
 def export_window_model(folder: Path, file: Path, network_file: str | Path | None) -> None:
     """For one window: that is what an application forecasts at a time."""
     model = load_spatial_model(folder, network_file)
-    write_onnx(model.network, model.network.example_batch(1), model.metadata, file)
+    try:
+        write_onnx(model.network, model.network.example_batch(1), model.metadata, file)
+    except torch.onnx.OnnxExporterError as error:
+        raise UserError(
+            f"{model.metadata.spec.network} cannot be written as ONNX. Its `forward` must keep to torch's operations, "
+            f"and not branch on the values of tensors. Torch says: {error.__cause__ or error}"
+        ) from None
 
 
 def export(model_folder: str | Path, out: str | Path | None = None, network: str | Path | None = None) -> Path:

@@ -24,18 +24,19 @@ class FreshFeatures:
     encoder: Encoder
     frames: Mapping[int, Frame]  # by the fixation's index
 
-    def _read(self, index: Array, part: int) -> Tensor:
+    def _features(self, index: Array) -> list[tuple[Array, Array]]:
+        """For each fixation of `index`, flattened."""
         frames = [self.frames[fixation] for fixation in index.ravel().tolist()]
         new = [frame for frame in dict.fromkeys(frames) if frame.features is None]
         if new:
             encoded = self.encoder(np.stack([frame.pixels() for frame in new]))
-            for frame, whole, patches in zip(new, *encoded, strict=True):
-                frame.features = whole, patches
-        stacked = np.stack([frame.features[part] for frame in frames if frame.features])
-        return torch.from_numpy(stacked.reshape(*index.shape, *stacked.shape[1:]))
+            for frame, global_feature, patches in zip(new, *encoded, strict=True):
+                frame.features = global_feature, patches
+        return [frame.features for frame in frames if frame.features]
 
     def globals(self, index: Array) -> Tensor:
-        return self._read(index, 0)
+        stacked = np.stack([global_feature for global_feature, _ in self._features(index)])
+        return torch.from_numpy(stacked.reshape(*index.shape, -1))
 
     def patches(self, index: Array) -> Tensor:
-        return self._read(index, 1)
+        return torch.from_numpy(np.stack([patches for _, patches in self._features(index)]))

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from scanpath3d.model.networks.dropout import Dropout as Dropout
-from scanpath3d.model.networks.spec import Sizes as Sizes
-from scanpath3d.model.networks.spec import Spec
+from scanpath3d.model.networks.spec import Sizes, Spec
 from scanpath3d.pipeline.features.cache import PATCHES
 from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.fixations.detect import Rule

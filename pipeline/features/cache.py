@@ -1,6 +1,7 @@
 """The Zarr feature cache of one sequence, read lazily."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array
 
 PATCHES = GRID * GRID
-_ROWS = 8  # fixations in a chunk
+_PATCH_ROWS = 8  # fixations in a chunk
+_GLOBAL_ROWS = 1024
 
 
 def create_cache(folder: Path, count: int, width: int) -> Any:
     """Its empty arrays by name. Chunks are uncompressed (float16 barely compresses), so one row can be read alone."""
     group = zarr.open_group(folder, mode="w")
     group.create_array("frame_id", shape=(count,), dtype="u8")
-    for name, shape, rows in (("global", (width,), 1024), ("patches", (PATCHES, width), _ROWS)):
+    for name, shape, rows in (("global", (width,), _GLOBAL_ROWS), ("patches", (PATCHES, width), _PATCH_ROWS)):
         group.create_array(
             name,
             shape=(count, *shape),
@@ -37,25 +39,26 @@ class Rows:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        meta = json.loads((folder / "zarr.json").read_bytes())
-        self.shape: tuple[int, ...] = tuple(meta["shape"])
-        self._rows = meta["chunk_grid"]["configuration"]["chunk_shape"][0]
+        metadata = json.loads((folder / "zarr.json").read_bytes())
+        self.shape: tuple[int, ...] = tuple(metadata["shape"])
+        self._chunk_rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+
+    def _read_from_chunk(self, out: Array, chunk: int, first: int) -> None:
+        file = self._folder / f"c.{chunk}{'.0' * (len(self.shape) - 1)}"
+        with suppress(FileNotFoundError), file.open("rb") as stream:
+            stream.seek(first * out[0].nbytes)
+            if stream.readinto(out.view(np.uint8).data) == out.nbytes:
+                return
+        raise UserError(f"{file} is missing or cut short. Run the `features` stage again to rebuild it.")
 
     def read_into(self, out: Array, first: int) -> None:
         """Fill contiguous float16 `out` `[n, ...]` with the rows from `first` on."""
-        while len(out):
-            chunk, offset = divmod(first, self._rows)
-            part, out = out[: self._rows - offset], out[self._rows - offset :]
-            file = self._folder / f"c.{chunk}{'.0' * (len(self.shape) - 1)}"
-            try:
-                with file.open("rb") as stream:
-                    stream.seek(offset * part[0].nbytes)
-                    whole = stream.readinto(part.view(np.uint8).data) == part.nbytes
-            except FileNotFoundError:
-                whole = False
-            if not whole:
-                raise UserError(f"{file} is missing or cut short. Run the `features` stage again to mend it.")
-            first += len(part)
+        filled = 0
+        while filled < len(out):
+            chunk, offset = divmod(first + filled, self._chunk_rows)
+            part = out[filled : filled + self._chunk_rows - offset]
+            self._read_from_chunk(part, chunk, offset)
+            filled += len(part)
 
     def read(self, first: int, count: int) -> Array:
         out = np.empty((count, *self.shape[1:]), "<f2")

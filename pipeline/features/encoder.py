@@ -1,6 +1,6 @@
 """The frozen DINOv2 image encoder."""
 
-import sys
+import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -13,6 +13,7 @@ from PIL import Image
 from torch import nn
 
 from scanpath3d.pipeline.camera import GRID
+from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, has_bfloat16
@@ -23,7 +24,8 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import resize
 from scanpath3d.pipeline.streams import chunks
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 MIN_INT8_COSINE = 0.99
 
 
@@ -54,8 +56,9 @@ def _tokens_per_core(network: Dinov2, hardware: Hardware, images: Array, most: i
     Batches and thread counts change last digits, which int8's roundings would magnify. One at a time, nothing does.
     """
     with one_core_each():
-        pieces = min(-(-len(images) // (most * thread_count())) * thread_count(), len(images))
-        return torch.cat(list(spread(partial(_tokens, network, hardware), np.array_split(images, pieces))))
+        rounds = math.ceil(len(images) / (most * thread_count()))
+        pieces = np.array_split(images, min(rounds * thread_count(), len(images)))
+        return torch.cat(list(spread(partial(_tokens, network, hardware), pieces)))
 
 
 def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
@@ -68,30 +71,42 @@ def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
     cosine = torch.cosine_similarity(exact.float(), rounded.float(), dim=2).mean().item()
     if cosine >= MIN_INT8_COSINE:
         return True
-    print(f"{name} loses too much in int8 (cosine {cosine:.3f}), so it runs in floating point.", file=sys.stderr)
+    log.warning(f"{name} loses too much in int8 (cosine {cosine:.3f}), so it runs in floating point.")
     swap(network, floats)
     return False
+
+
+def _prepare_linear_layers(network: Dinov2, hardware: Hardware) -> None:
+    packs = hardware.device.type == "cpu" and has_bfloat16(hardware.device)
+    linear_layers = {path: layer for path, layer in network.named_modules() if isinstance(layer, nn.Linear)}
+    for path, layer in linear_layers.items():
+        if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
+            layer.bfloat16()
+        if packs:
+            network.set_submodule(path, PackedLinear(layer, rows=1 + GRID * GRID))
+
+
+def _turns(device: torch.device) -> list[AbstractContextManager[Any]]:
+    if device.type == "cuda":
+        return [torch.cuda.stream(torch.cuda.Stream(device)) for _ in range(2)]
+    return [nullcontext()]
 
 
 class Encoder:
     """Threads may share it. They take turns, but for two CUDA streams: one's transfers overlap the other's work."""
 
     def __init__(self, name: str, hardware: Hardware) -> None:
-        self._network, self._hardware, device = load_dinov2(name), hardware, hardware.device
+        self._network = load_dinov2(name)
+        self._hardware = hardware
         self.width = self._network.width
         self.precision = "bfloat16" if hardware.bfloat16 else "float32"
         if hardware.int8 and _try_int8(self._network, hardware, name):
             self.precision = "int8"
-        for path, layer in list(self._network.named_modules()):
-            if isinstance(layer, nn.Linear):
-                if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
-                    layer.bfloat16()
-                if device.type == "cpu" and has_bfloat16(device):
-                    self._network.set_submodule(path, PackedLinear(layer, rows=1 + GRID * GRID))
-        self._network.to(device)
+        _prepare_linear_layers(self._network, hardware)
+        self._network.to(hardware.device)
         self._turns = SimpleQueue[AbstractContextManager[Any]]()
-        for _ in range(2 if device.type == "cuda" else 1):
-            self._turns.put(torch.cuda.stream(torch.cuda.Stream(device)) if device.type == "cuda" else nullcontext())
+        for turn in _turns(hardware.device):
+            self._turns.put(turn)
 
     def _encode(self, images: Array) -> torch.Tensor:
         network, hardware = self._network, self._hardware

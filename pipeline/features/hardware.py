@@ -28,23 +28,29 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def choose_hardware(options: Compute) -> Hardware:
+def _device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    device = torch.device(
-        next(kind for kind in present if present[kind]) if options.device == "auto" else options.device
-    )
+    if name == "auto":
+        name = next(kind for kind in present if present[kind])
+    device = torch.device(name)
     if not present[device.type]:
-        raise UserError(f'compute.device is {options.device}, but torch finds none. Set it to "auto".')
+        raise UserError(f'compute.device is {name}, but torch finds none. Set it to "auto".')
+    return device
+
+
+def choose_hardware(options: Compute) -> Hardware:
+    device = _device(options.device)
     if options.precision in ("float32", "bfloat16"):
-        return Hardware(device, options.precision == "bfloat16")
-    on_processor, bfloat16 = device.type == "cpu", has_bfloat16(device)
-    if options.precision == "int8" and not on_processor:
-        raise UserError(f'compute.precision "int8" is for processors, not {device}. Remove it, or set device = "cpu".')
-    return Hardware(device, bfloat16, int8=options.precision == "int8" or (on_processor and not bfloat16))
+        return Hardware(device, bfloat16=options.precision == "bfloat16")
+    on_cpu = device.type == "cpu"
+    if options.precision == "int8" and not on_cpu:
+        raise UserError(f'compute.precision "int8" is for CPUs, not {device}. Remove it, or set device = "cpu".')
+    bfloat16 = has_bfloat16(device)
+    return Hardware(device, bfloat16, int8=options.precision == "int8" or (on_cpu and not bfloat16))
 
 
 def take_hardware(options: Compute) -> Hardware:
     """As `choose_hardware`, for a stage's worker, which also takes its share of the cores."""
     torch.set_num_threads(options.threads or cores())
-    torch.set_flush_denormal(True)  # sharp attention gives tiny weights, on which processors are very slow
+    torch.set_flush_denormal(True)  # sharp attention gives tiny weights, on which CPUs are very slow
     return choose_hardware(options)

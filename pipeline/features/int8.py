@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, for processors."""
+"""Linear layers in 8-bit integers, for CPUs."""
 
 import os
 from collections import defaultdict
@@ -20,7 +20,7 @@ _SMOOTHING = 0.35  # how much of an input channel's excess size is moved into th
 def integer_product(weights: Array, scales: Array) -> Callable[[Array], Array]:
     """uint8 `[n, k]` -> float32 `[n, m]`: the exact product with int8 `weights` `[k, m]`, times `scales` `[m]`.
 
-    ONNX Runtime has kernels for every common processor. Torch's are fast only with VNNI.
+    ONNX Runtime has kernels for every common CPU. Torch's are fast only with VNNI.
     """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports to its makers unless this is set before it loads
     import onnxruntime
@@ -36,7 +36,8 @@ def integer_product(weights: Array, scales: Array) -> Callable[[Array], Array]:
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
     model = helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda x: np.asarray(session.run(None, {"x": x})[0])
@@ -60,7 +61,8 @@ class Int8Linear(nn.Module):
         weights = layer.weight / self._even
         # AVX2 adds the products of neighbours in 16 bits, and clips. 255 times a pair of at most 128 fits.
         pairs = weights[:, :-1:2] + weights[:, 1::2]
-        scales = torch.stack([weights.amax(1), -weights.amin(1), pairs.abs_().amax(1)]).amax(0).clamp(min=1e-20) / 127
+        largest = torch.stack([weights.amax(1), -weights.amin(1), pairs.abs_().amax(1)]).amax(0)
+        scales = largest.clamp(min=1e-20) / 127
         integers = weights.div_(scales[:, None]).round_()
         self._product = integer_product(integers.numpy().astype(np.int8).T, scales.numpy())
         self._sums = integers.sum(1) * scales
@@ -68,12 +70,13 @@ class Int8Linear(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         x = input.flatten(0, -2) * self._even
-        low, high = x.amin(1, keepdim=True).clamp_(max=0), x.amax(1, keepdim=True).clamp_(min=1e-20)
+        low = x.amin(1, keepdim=True).clamp_(max=0)
+        high = x.amax(1, keepdim=True).clamp_(min=1e-20)
         step = (high - low) / 255
         low /= step
         levels = x.div_(step).sub_(low - 0.5).numpy().astype(np.uint8)  # x = (levels + low) * step, to half a step
         parts = list(spread(self._product, np.array_split(levels, min(thread_count(), 8))))
-        y = torch.from_numpy(np.concatenate(parts) if parts[1:] else parts[0])
+        y = torch.from_numpy(np.concatenate(parts) if len(parts) > 1 else parts[0])
         y.addcmul_(low, self._sums)
         return torch.addcmul(self._bias, y, step, out=y).view(*input.shape[:-1], -1)
 
@@ -81,7 +84,8 @@ class Int8Linear(nn.Module):
 @contextmanager
 def recording_sizes(network: nn.Module) -> Iterator[dict[str, Tensor]]:
     """After the block, it holds the root mean square `[in]` of what each linear layer was given, by its name."""
-    sizes, squares = dict[str, Tensor](), defaultdict[str, list[Tensor]](list)
+    sizes: dict[str, Tensor] = {}
+    squares: dict[str, list[Tensor]] = defaultdict(list)
 
     def record(name: str, layer: nn.Module, inputs: tuple[Tensor]) -> None:
         squares[name].append(inputs[0].flatten(0, -2).square().mean(0))

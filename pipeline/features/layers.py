@@ -1,4 +1,4 @@
-"""Attention and linear layers, in the forms that are fastest on a processor with bfloat16 instructions."""
+"""Attention and linear layers, in the forms that are fastest on a CPU with bfloat16 instructions."""
 
 from typing import Any
 
@@ -16,7 +16,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
     if query.device.type == "cpu" and torch.is_autocast_enabled("cpu"):  # where the fused kernel is 2 to 3 times slower
         query, key, value = (x.bfloat16().contiguous() for x in (query, key, value))
         scores = (query * query.shape[3] ** -0.5) @ key.mT
-        mixed: Tensor = (scores if mask is None else scores + mask).softmax(dim=3) @ value
+        if mask is not None:
+            scores = scores + mask
+        mixed: Tensor = scores.softmax(dim=3) @ value
     else:
         mixed = scaled_dot_product_attention(query, key, value, mask)
     return mixed.transpose(1, 2).flatten(2)
@@ -27,7 +29,8 @@ class PackedLinear(nn.Module):
 
     def __init__(self, layer: nn.Linear, rows: int) -> None:
         super().__init__()
-        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight, rows), layer.bias
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, rows)
+        self._bias = layer.bias
 
     def forward(self, input: Tensor) -> Any:
         x = input.to(self._weight.dtype)

@@ -20,14 +20,20 @@ def one_core_each() -> Iterator[None]:
     No thread then waits for the others after every operation, and an operation's result is the same on any number.
     """
     count = torch.get_num_threads()
-    started = threading.Barrier(count)
+    all_started = threading.Barrier(count)
+
+    def start(_: int) -> None:
+        torch.get_num_threads()  # a first use of torch
+        all_started.wait()  # so that each call has a thread of its own
+
     torch.set_num_threads(1)  # for this thread, and as the default that a thread takes on its first use of torch
     try:
         with ThreadPoolExecutor(count) as pool:
-            list(pool.map(lambda _: (torch.get_num_threads(), started.wait()), range(count)))
+            list(pool.map(start, range(count)))
             with ThreadPoolExecutor(1) as spare:  # the caller's other threads get their default back
                 spare.submit(torch.set_num_threads, count)
-            _here.pool, _here.count = pool, count
+            _here.pool = pool
+            _here.count = count
             yield
     finally:
         _here.count = 1

@@ -109,8 +109,7 @@ class Lookahead(Network):
         if self.spec.gravity:
             parts.append(2 * batch["up"])
         state: Tensor = self.stem(torch.cat(parts, 1)).float()
-        state = state + self.before(state)
-        return state
+        return state + torch.as_tensor(self.before(state))
 
     def _places(self, batch: Batch, dwell: Tensor, now: Tensor) -> Places:
         points = batch["fixations"][..., :3]
@@ -128,8 +127,7 @@ class Lookahead(Network):
         queries = self.ask(state).unflatten(1, (_HEADS, -1)) * TOKEN**-0.5
         attention = (queries @ places.tokens.mT + places.log_weights[:, None]).softmax(-1)
         state = state + self.answer((attention @ places.tokens).flatten(1))
-        state = self.norm(state + self.after(state))
-        return state
+        return torch.as_tensor(self.norm(state + self.after(state)))
 
     def _paths(self, head: Tensor, preference: Tensor, places: Tensor, now: Tensor) -> Draft:
         """From the last layer's outputs, and how much each step and each alternative prefers each place."""

@@ -71,5 +71,5 @@ def nearby_mean(points: Tensor, sharpness: Tensor, preference: Tensor, places: T
     point_terms = torch.cat([2 * sharpness * points, -sharpness], -1)
     place_terms = torch.cat([places, places.square().sum(-1, keepdim=True)], -1)
     nearness = (point_terms @ place_terms.mT).unflatten(1, (preference.shape[1], -1))
-    weights = (nearness + preference[:, :, None]).flatten(1, 2).softmax(-1)
+    weights: Tensor = (nearness + preference[:, :, None]).flatten(1, 2).softmax(-1)
     return weights @ places
