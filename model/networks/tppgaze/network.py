@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, linear, softplus
+from torch.nn.functional import gelu, softplus
 
-from scanpath3d.model.networks.network import Batch, Network
+from scanpath3d.model.networks.network import Batch, Network, float32_only
 from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.model.networks.tppgaze.spec import TppGazeSpec
 from scanpath3d.pipeline.camera import GRID
@@ -36,12 +36,9 @@ class Readout(nn.Module):
         self.out = nn.Linear(PATCHES, WIDTH)
 
     def forward(self, patches: Tensor) -> Tensor:
-        # The first layer reads features and coordinates apart: joining them would copy the whole map.
-        weights = self.convolutions[0].get_parameter("weight")
-        of_features, of_coordinates = weights.split([patches.shape[2], 3], dim=1)
-        cells = (linear(patches, of_features.contiguous()) + linear(self.coordinates, of_coordinates)).flatten(0, 1)
-        cells = softplus(self.norms[0](cells))
-        for convolution, norm in zip(self.convolutions[1:], self.norms[1:], strict=True):
+        coordinates = self.coordinates.to(patches.dtype).expand(patches.shape[0], -1, -1)
+        cells = torch.cat([patches, coordinates], dim=2).flatten(0, 1)
+        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             cells = softplus(norm(convolution(cells)))
         return gelu(self.out(cells.view(-1, PATCHES)))
 
@@ -56,7 +53,8 @@ class Mixture(nn.Linear):
 
     def _parameters_of(self, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         size = self.shape[0] * self.shape[1]
-        means, log_scales, logits = self(state).float().split([size, size, self.shape[0]], dim=-1)
+        with float32_only(state):
+            means, log_scales, logits = self(state.float()).split([size, size, self.shape[0]], dim=-1)
         log_scales = log_scales + (log_scales.clamp(-5, 3) - log_scales).detach()  # the gradient ignores the clamp
         means = means.tanh() if self.bounded else means
         return means.unflatten(-1, self.shape), log_scales.unflatten(-1, self.shape), logits.log_softmax(-1)
@@ -85,6 +83,7 @@ class TppGaze(Network):
 
     inputs = ("fixations", "patches", "uniform", "normal")
     max_gradient_norm = 5.0
+    takes_bfloat16 = True
     mean: Tensor
     deviation: Tensor
 

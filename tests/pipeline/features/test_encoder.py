@@ -83,7 +83,7 @@ def test_bfloat16_keeps_real_frames_dim_ones_too(adt_sample):
 def test_another_architecture_is_refused(tmp_path):
     config = transformers.ViTConfig(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=14)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
-    with pytest.raises(UserError, match="not a whole DINOv2 model"):
+    with pytest.raises(UserError, match="not a complete DINOv2"):
         Encoder(str(tmp_path), FLOAT32)
 
 
@@ -96,10 +96,10 @@ def test_int8_products_do_not_clip_on_the_largest_values_or_fail_on_flat_rows(wi
     torch.testing.assert_close(Int8Linear(layer, torch.ones(width))(x), layer(x), rtol=0.01, atol=1e-4)
 
 
-def test_an_encoder_that_loses_too_much_in_int8_runs_in_float32(encoder, monkeypatch, capsys):
+def test_an_encoder_that_loses_too_much_in_int8_runs_in_float32(encoder, monkeypatch, caplog):
     monkeypatch.setattr(encoders, "MIN_INT8_COSINE", 1.5)
     assert np.array_equal(Encoder(encoder, INT8)(IMAGES)[1], Encoder(encoder, FLOAT32)(IMAGES)[1])
-    assert "loses too much in int8" in capsys.readouterr().err
+    assert "loses too much in int8" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_an_encoder_that_loses_too_much_in_int8_runs_in_float32(encoder, monkeyp
         (False, "float32", FLOAT32),
     ],
 )
-def test_precision_follows_the_processor(monkeypatch, has_bfloat16, precision, chosen):
+def test_precision_follows_the_cpu(monkeypatch, has_bfloat16, precision, chosen):
     monkeypatch.setattr(hardware, "has_bfloat16", lambda device: has_bfloat16)
     assert choose_hardware(Compute(device="cpu", precision=precision)) == chosen
 
@@ -126,7 +126,7 @@ def test_the_caller_s_other_threads_keep_their_cores(threads):
 def test_a_gpu_never_takes_int8(monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert not choose_hardware(Compute(device="mps")).int8
-    with pytest.raises(UserError, match="is for processors"):
+    with pytest.raises(UserError, match="is for CPUs"):
         choose_hardware(Compute(device="mps", precision="int8"))
 
 
