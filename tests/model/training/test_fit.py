@@ -56,9 +56,9 @@ QUICK = ["paper", "tppgaze_3d", "lookahead"]
 def test_each_network_learns_a_rule_that_holds_for_new_windows(name):
     """Gaze goes left or right. The frame tells which, or with no frame the last fixation does."""
     spec = NAMED[name]
-    spec = spec.model_copy(update={key: value for key, value in SMALL_PAPER.items() if hasattr(spec, key)})
+    small = SMALL_PAPER | {"history": 2}
+    spec = spec.model_copy(update={key: value for key, value in small.items() if hasattr(spec, key)})
     network = spec.build(Sizes(2, 2, 4))
-    network.past_fixations = 2
 
     def examples(count):
         batch = random_batch(count, network)
@@ -73,6 +73,7 @@ def test_each_network_learns_a_rule_that_holds_for_new_windows(name):
             batch["fixations"], truth = batch["fixations"][..., :3], truth[..., :3]
         return {key: batch[key] for key in network.inputs}, truth
 
+    network.prepare([examples(64)[1]])
     optimizer = torch.optim.Adam(network.parameters())
     with Gradients(network, Hardware(torch.device("cpu"), bfloat16=False), 8) as gradients:
         for step in range(80):
