@@ -9,7 +9,7 @@ from scanpath3d.pipeline.settings import load_settings
 from tests.helpers import gaze_table
 
 RATE_HZ = 90
-SIZES = [(40, 120), (400, 120), (40, 1200)]  # recordings, and the seconds of each
+SIZES = [(20, 120), (200, 120), (20, 1200)]  # recordings, and the seconds of each
 
 
 def main() -> None:

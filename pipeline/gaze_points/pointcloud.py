@@ -15,7 +15,9 @@ _NEIGHBOURS = 12
 _VOXEL_M = 0.02  # one point is kept per voxel, so that dense edges do not fill every neighbourhood
 _HALF_SIDE_M = (0.02, 0.12)
 _LONELY_M = 0.3
-_BRIDGE_VOXEL_M, _BRIDGE_M, _BRIDGE_NEIGHBOURS = 0.15, 0.8, 48
+_BRIDGE_VOXEL_M = 0.15
+_BRIDGE_M = 0.8
+_BRIDGE_NEIGHBOURS = 48
 
 
 def read_cloud(file: Path, options: Intersection, map_id: str | None) -> Array:
@@ -50,7 +52,8 @@ def _bridges(points: Array, axes: Array) -> Array:
     # The farthest such point in each of eight sectors; each is joined to those of the next three sectors.
     sector = (np.arctan2(local[..., 1], local[..., 2]) / (np.pi / 4) % 8).astype(int)
     reach = np.where(coplanar & (sector == np.arange(8)[:, None, None]), length(local), 0)  # [8, n, neighbours]
-    rim, found = points[others[np.arange(len(points)), reach.argmax(axis=2)]], reach.max(axis=2) > 0
+    rim = points[others[np.arange(len(points)), reach.argmax(axis=2)]]
+    found = reach.max(axis=2) > 0
     centre = np.broadcast_to(points, rim.shape)
     fans = [np.stack([centre, rim, np.roll(rim, step, 0)], 2)[found & np.roll(found, step, 0)] for step in (1, 2, 3)]
     return np.concatenate(fans)
@@ -60,13 +63,14 @@ def surface(points: Array) -> trimesh.Trimesh:
     """A small square at each point `[n, 3]`, in the plane of its neighbours, and bridges between flat patches."""
     distances, neighbours = KDTree(points).query(points, _NEIGHBOURS)
     kept = distances[:, 3] <= max(_LONELY_M, distances[:, 3].min())
-    around, points = points[neighbours[kept]], points[kept]
+    around = points[neighbours[kept]]
+    points = points[kept]
     around -= around.mean(axis=1, keepdims=True)
     spread, axes = np.linalg.eigh(around.swapaxes(1, 2) @ around)  # the first column is the normal
     half_side = distances[kept, 3].clip(*_HALF_SIDE_M)[:, None, None]
-    corners = points[:, None] + half_side * (
-        np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ axes[..., 1:].swapaxes(1, 2)
-    )
+    unit_square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    in_plane = axes[..., 1:].swapaxes(1, 2)  # [n, 2, 3]
+    corners = points[:, None] + half_side * (unit_square @ in_plane)
     triangles = [corners[:, [0, 1, 2]], corners[:, [0, 2, 3]]]
     if len(flat := np.flatnonzero(spread[:, 0] < 0.05 * spread[:, 1])) > 2:
         flat = flat[_one_per_voxel(points[flat], _BRIDGE_VOXEL_M)]

@@ -21,7 +21,8 @@ class Rig:
 
 
 def _pose_from_se3(transform: Any) -> Array:
-    return np.asarray(transform.to_quat_and_translation()[0][[4, 5, 6, 1, 2, 3, 0]])
+    qw, qx, qy, qz, x, y, z = transform.to_quat_and_translation()[0]
+    return np.array([x, y, z, qx, qy, qz, qw])
 
 
 def is_sideways(device: Any) -> bool:
@@ -34,11 +35,12 @@ def rig_from_calibration(device: Any, file: Path) -> Rig:
     lens = device.get_camera_calib("camera-rgb") if device else None
     if lens is None:
         raise UserError(f"{file} holds no calibration of the RGB camera. Use the file as the glasses recorded it.")
-    radius, max_angle = lens.get_valid_radius(), lens.get_max_solid_angle()
+    radius = lens.get_valid_radius()
+    max_angle = lens.get_max_solid_angle()
     if is_sideways(device):
         lens = rotate_camera_calib_cw90deg(lens)
     size = tuple(lens.get_image_size().tolist())
     camera = Camera(tuple(lens.get_projection_params().tolist()), size, radius or float(np.hypot(*size)), max_angle)
-    return Rig(
-        _pose_from_se3(device.get_transform_device_cpf()), _pose_from_se3(lens.get_transform_device_camera()), camera
-    )
+    device_cpf = _pose_from_se3(device.get_transform_device_cpf())
+    device_camera = _pose_from_se3(lens.get_transform_device_camera())
+    return Rig(device_cpf, device_camera, camera)

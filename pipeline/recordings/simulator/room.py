@@ -26,7 +26,8 @@ class Box:
         return pose_of(np.array(self.centre), Rotation.from_euler("y", self.yaw_deg, degrees=True))
 
 
-_SCREEN, _OFF = (0.8, 0.5, 0.06), (40, 42, 48)
+_SCREEN = (0.8, 0.5, 0.06)
+_OFF = (40, 42, 48)
 BOXES = [
     Box("RoomShell", "shelter", (7.0, 2.7, 6.0), (0, 1.35, 0), (205, 200, 190)),
     Box("DiningTable", "table", (1.8, 0.75, 1.0), (0, 0.375, 0), (150, 105, 60)),
@@ -52,7 +53,8 @@ BOXES = [
     Box("Bowl", "item", (0.20, 0.09, 0.20), (0, 0, 0), (240, 240, 235)),
     Box("Vase", "item", (0.12, 0.30, 0.12), (0, 0, 0), (150, 60, 170)),
 ]
-SCREENS, ITEMS = ([i for i, box in enumerate(BOXES) if box.category == kind] for kind in ("screen", "item"))
+SCREENS = [i for i, box in enumerate(BOXES) if box.category == "screen"]
+ITEMS = [i for i, box in enumerate(BOXES) if box.category == "item"]
 FIXTURES = [i for i, box in enumerate(BOXES) if box.category not in ("shelter", "item")]
 _HALVES = np.array([box.half for box in BOXES])
 
@@ -76,22 +78,26 @@ def trace(poses: Array, origin: Array, directions: Array) -> tuple[Array, Array,
     cone = np.where(radii_squared < 1, np.sqrt(1 - radii_squared.clip(max=1)) - 1e-4, -2)
     facing = unit(poses[:, :3] - origin).astype(directions.dtype) @ directions.T >= cone[:, None]
 
-    distances, hit = np.full(len(directions), np.inf, directions.dtype), np.zeros(len(directions), int)
+    distances = np.full(len(directions), np.inf, directions.dtype)
+    hit = np.zeros(len(directions), int)
     points = np.zeros_like(directions)
     for index in np.flatnonzero(facing.any(axis=1)):
         rays = np.flatnonzero(facing[index])
-        local, half = directions[rays] @ turns[index], _HALVES[index].astype(directions.dtype)
+        local = directions[rays] @ turns[index]
+        half = _HALVES[index].astype(directions.dtype)
         enter, leave = box_crossing(starts[index], local, -half, half)
         found = np.where(enter > 0, enter, leave)  # the room is seen from inside
         nearer = (leave >= enter) & (found > 0) & (found < distances[rays])
         rays = rays[nearer]
-        distances[rays], hit[rays] = found[nearer], index
+        distances[rays] = found[nearer]
+        hit[rays] = index
         points[rays] = starts[index] + found[nearer, None] * local[nearer]
     return distances, hit, points
 
 
 _COLOURS = np.array([box.colour for box in BOXES], np.float32)
-_LIT, _FLOOR = np.array([255, 190, 30], np.float32), np.array([160, 135, 105], np.float32)
+_LIT = np.array([255, 190, 30], np.float32)
+_FLOOR = np.array([160, 135, 105], np.float32)
 
 
 def render(poses: Array, lit: Array, world_camera: Array, rays: Array) -> Array:
@@ -115,7 +121,8 @@ def point_cloud(random: np.random.Generator) -> tuple[Array, Array]:
     """
     still = np.array([0, *FIXTURES])
     areas = (_HALVES[still].prod(axis=1, keepdims=True) / _HALVES[still]).ravel()
-    patches, each = 1000, 100
+    patches = 1000
+    each = 100
     box, axis = np.divmod(random.choice(len(areas), patches, p=areas / areas.sum()), 3)
     half = _HALVES[still[box], None]
     local = random.uniform(-1, 1, (patches, 1, 3)) * half + random.normal(0, 0.05, (patches, each, 3))
@@ -125,4 +132,6 @@ def point_cloud(random: np.random.Generator) -> tuple[Array, Array]:
     poses = np.array([BOXES[index].pose for index in still])[box]
     points = (local @ rotation(poses).as_matrix().swapaxes(1, 2) + poses[:, None, :3]).reshape(-1, 3)
     errors = random.lognormal(np.log(0.0243), 1.45, len(points))
-    return points + unit(random.normal(size=points.shape)) * (random.normal(size=len(points)) * errors)[:, None], errors
+    noise_directions = unit(random.normal(size=points.shape))
+    noise_m = random.normal(size=len(points)) * errors
+    return points + noise_directions * noise_m[:, None], errors

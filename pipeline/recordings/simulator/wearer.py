@@ -42,13 +42,15 @@ def _angles(vector: Array) -> Array:
 
 
 def _vector(angles: Array) -> Array:
-    heading, elevation = angles[..., 0], angles[..., 1]
+    heading = angles[..., 0]
+    elevation = angles[..., 1]
     return np.stack([np.sin(heading) * np.cos(elevation), np.sin(elevation), np.cos(heading) * np.cos(elevation)], -1)
 
 
 def _chores(random: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
     """Eye positions `[count, 3]`, box poses `[count, boxes, 7]`, and the point `[count, 3]` that the task is about."""
-    height, speed = random.uniform(1.5, 1.75), random.uniform(0.5, 0.8)
+    height = random.uniform(1.5, 1.75)
+    speed = random.uniform(0.5, 0.8)
     shelf_of = dict(zip(ITEMS, random.permutation(len(SHELVES)).tolist(), strict=False))
     poses = np.array([box.pose for box in BOXES])
 
@@ -57,7 +59,9 @@ def _chores(random: np.random.Generator, count: int) -> tuple[Array, Array, Arra
 
     for item in ITEMS:
         poses[item] = pose_of(resting(item), Rotation.from_euler("y", random.uniform(0, np.pi)))
-    eyes, history, tasks = list[Array](), [], []
+    eyes: list[Array] = []
+    history = []
+    tasks = []
     place = random.uniform(-np.pi, np.pi)
 
     def live(seconds: float, turn: float, goal: Array, item: int, held_from: float, held_to: float) -> None:
@@ -97,9 +101,11 @@ def _chores(random: np.random.Generator, count: int) -> tuple[Array, Array, Arra
 def _glances(random: np.random.Generator, eyes: Array, poses: Array, tasks: Array) -> tuple[Array, Array]:
     """The point `[n, 3]` that the wearer means to look at, and which screens are lit `[n, boxes]`."""
     count = len(eyes)
-    targets, lit = np.empty((count, 3)), np.zeros((count, len(BOXES)), bool)
+    targets = np.empty((count, 3))
+    lit = np.zeros((count, len(BOXES)), bool)
     seen: list[int] = []
-    start, box = 0, None  # None is the task
+    start = 0
+    box = None  # None is the task
     while start < count:
         end = min(start + round(random.uniform(0.9, 1.8) / _DT), count)
         now = start
@@ -137,20 +143,24 @@ def simulate(random: np.random.Generator, seconds: float) -> Take:
     targets, lit = _glances(random, eyes, poses, tasks)
 
     wanted = _angles(targets - eyes)
-    gazes, heads = np.empty((count, 2)), np.empty((count, 2))
-    gaze, head = wanted[0], wanted[0] * [1, 0.7]
+    gazes = np.empty((count, 2))
+    heads = np.empty((count, 2))
+    gaze = wanted[0]
+    head = wanted[0] * [1, 0.7]
     for now in range(count):  # the eyes jump at a limited speed and the head follows
         step = _wrap(wanted[now] - gaze)
         gaze = gaze + step * min(1, _SACCADE_RAD / max(float(length(step)), 1e-9))
         head = head + 0.12 * (gaze * [1, 0.7] - head)
         gaze = head + (gaze - head).clip(-_EYE_RANGE_RAD, _EYE_RANGE_RAD)
-        gazes[now], heads[now] = gaze, head
+        gazes[now] = gaze
+        heads[now] = head
 
     roll = np.radians(2) * np.sin(np.arange(count) * _DT * 1.3 + random.uniform(0, 6))
     turns = Rotation.from_euler("YXZ", np.column_stack([heads[:, 0], -heads[:, 1], roll]))
     rays = _vector(gazes + random.normal(0, 2 * _NOISE_RAD, 2) + random.normal(0, _NOISE_RAD, (count, 2)))
     found = [trace(poses[now], eyes[now], rays[now, None]) for now in range(count)]
-    distances, hits = (np.concatenate([result[part] for result in found]) for part in (0, 1))
+    distances = np.concatenate([distance for distance, _, _ in found])
+    hits = np.concatenate([hit for _, hit, _ in found])
 
     dropped = random.random(count) < 0.005
     for start in np.flatnonzero(random.random(count) < _DT / 30):  # a longer loss about twice a minute

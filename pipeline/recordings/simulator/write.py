@@ -24,7 +24,9 @@ from scanpath3d.pipeline.recordings.sources.source import MODEL_FILE
 
 _UIDS = 9_100_000_000_000_001 + 2 * np.arange(len(BOXES))  # too long for float64, as some of ADT's are
 # The streams of one moment are stamped a little apart, as in ADT.
-_FRAME_NS, _POSE_NS, _OBJECT_NS = -83_000, 3_000, 3_700
+_FRAME_NS = -83_000
+_POSE_NS = 3_000
+_OBJECT_NS = 3_700
 
 
 def _frames(
@@ -33,7 +35,8 @@ def _frames(
     assert rig.camera
     rays = rig.camera.grid_rays(IMAGE_PX).astype(np.float32)
     in_lens = rays[:, 2] > np.cos(rig.camera.max_angle_rad) + 1e-4
-    world_camera, rays = compose(world_device, rig.device_camera), rays[in_lens]
+    rays = rays[in_lens]
+    world_camera = compose(world_device, rig.device_camera)
     pixels = np.zeros((IMAGE_PX * IMAGE_PX, 3), np.uint8)
     for now in range(0, len(time_ns), 30 // source.video_fps):
         pixels[in_lens] = render(take.box_poses[now], take.lit[now], world_camera[now], rays)
@@ -66,7 +69,8 @@ def _write_wearer(folder: Path, take: Take, time_ns: Array, world_device: Array)
 
 def _write_objects(folder: Path, take: Take, time_ns: Array) -> None:
     columns = [*(f"t_wo_{axis}[m]" for axis in "xyz"), *(f"q_wo_{part}" for part in "wxyz")]
-    tables, instances = [], {}
+    tables = []
+    instances = {}
     for index, (box, uid) in enumerate(zip(BOXES, _UIDS.tolist(), strict=True)):
         moves = index in ITEMS
         poses = take.box_poses[: None if moves else 1, index][:, [0, 1, 2, 6, 3, 4, 5]]

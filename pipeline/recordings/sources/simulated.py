@@ -42,7 +42,8 @@ class SimulatedSource(Source):
         for number in range(self.count):
             name = f"Simulated_room_seq{number:03}_M0000"
             folder = store.simulated(name)
-            video, cloud = folder / "video.vrs", folder / "mps/slam/semidense_points.csv.gz"
+            video = folder / "video.vrs"
+            cloud = folder / "mps/slam/semidense_points.csv.gz"
             entries.append(Entry(name, folder, group=name, video=video, calibration=video, cloud=cloud))
         return entries
 
