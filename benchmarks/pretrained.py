@@ -42,8 +42,6 @@ TARGETS, TARGET_AHEAD_S, TARGET_CELL_M = 20, 0.5, 0.25
 def prepared(name: str, path: Path, stores: Path) -> Experiment:
     """The plan of `examples/<name>.toml` on the data at `path`, once its gaze points are in a store."""
     overrides = {"store": str(stores.resolve() / name), "source": {"path": str(path.resolve())}}
-    if (split := EXAMPLES / f"{name}-split.json").exists():
-        overrides["split"] = {"file": str(split)}
     run(EXAMPLES / f"{name}.toml", "*gaze_points", overrides)
     return Experiment(load_settings(EXAMPLES / f"{name}.toml", overrides))
 

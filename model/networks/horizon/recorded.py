@@ -4,33 +4,36 @@ import numpy as np
 import pandas as pd
 
 from scanpath3d.model.networks.horizon.forecast import Rays
-from scanpath3d.model.networks.horizon.stream import Samples, ray_to_point
-from scanpath3d.pipeline.geometry import Array
+from scanpath3d.model.networks.horizon.stream import Samples
+from scanpath3d.pipeline.gaze_points.stage import intersection_of
+from scanpath3d.pipeline.geometry import Array, length
 from scanpath3d.pipeline.parquet import read_parquet
 from scanpath3d.pipeline.plan import Plan
-from scanpath3d.pipeline.recordings.recording import DIRECTION, POSE, XYZ, Recording, load_recording
+from scanpath3d.pipeline.recordings.quality import assess, rays_of
+from scanpath3d.pipeline.recordings.recording import DIRECTION, XYZ, Recording, load_recording
+from scanpath3d.pipeline.recordings.sample_rules import Fault, has_direction
 
 HEAD, POINT = ([f"{name}_{axis}" for axis in XYZ] for name in ("head", "world"))
 
 
-def samples_of(recording: Recording, gaze_points: pd.DataFrame, has_distance: bool) -> Samples:
-    """The `usable` ones. Gaze runs from the head to its point; a ray that met nothing keeps its direction."""
-    poses = gaze_points[POSE].to_numpy(float)
-    directions, distances = ray_to_point(poses, gaze_points[XYZ].to_numpy(float))
-    on_surface = np.isfinite(distances) & has_distance
-    return Samples(
-        gaze_points["time_ns"].to_numpy(),
-        poses,
-        np.where(on_surface[:, None], directions, recording.samples[DIRECTION].to_numpy(float)),
-        np.where(on_surface, distances, np.nan),
-        np.array(recording.setup.up, float),
-    ).usable()
+def samples_of(recording: Recording, gaze_points: pd.DataFrame, method: str) -> Samples:
+    """The `usable` ones, given the intersection's method. Gaze runs from the head to its point, if it has one."""
+    rays, faults = rays_of(recording.samples), assess(recording).faults
+    points = gaze_points[XYZ].to_numpy(float, copy=True)
+    if method == "provided":  # only a whole recording shows a cap on distances, and no forecast may see past its sample
+        points[faults == Fault.CAPPED] = rays.points()[faults == Fault.CAPPED]
+    elif method == "direction":
+        points[:] = np.nan
+    offsets = points - rays.poses[:, :3]
+    distances = length(offsets)
+    directions = np.where(np.isfinite(distances)[:, None], offsets, rays.directions)
+    directions[~has_direction(faults)] = np.nan
+    return Samples(rays.time_ns, rays.poses, directions, distances, np.array(recording.setup.up, float)).usable()
 
 
 def stored_samples(plan: Plan, sequence: str) -> Samples:
     recording = load_recording(plan.store.recording(sequence))
-    gaze_points = read_parquet(plan.store.gaze_points(sequence))
-    return samples_of(recording, gaze_points, plan.settings.intersection.method != "direction")
+    return samples_of(recording, read_parquet(plan.store.gaze_points(sequence)), intersection_of(plan).method)
 
 
 def rays_table(time_ns: Array, ahead_s: Array, rays: Rays) -> pd.DataFrame:

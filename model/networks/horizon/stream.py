@@ -70,12 +70,6 @@ def head_columns(xp: Namespace, poses: Values, level: Values) -> Values:
     return xp.concat([axes[:, :3] @ level, axes[:, 3:] @ level[:, 2:], poses[:, :3] @ level], -1)
 
 
-def ray_to_point(poses: Array, points: Array) -> tuple[Array, Array]:
-    """Directions `[n, 3]` and metres `[n]` from the head to world points `[n, 3]`."""
-    offsets = points - poses[:, :3]
-    return offsets, norm(offsets)[:, 0]
-
-
 def has_gaze(directions: Array) -> Array:
     """Trackers mark a blink with NaN, or with zeros."""
     size = norm(directions)[..., 0]
