@@ -12,13 +12,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.horizon_picture import draw
-from scanpath3d import run
+from scanpath3d import LiveForecaster, run
 from scanpath3d.evaluation.by_time.errors import scored_forecasts
 from scanpath3d.evaluation.by_time.scores import BASELINES
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.augment import thinned
-from scanpath3d.model.networks.horizon.live import LiveHorizon
 from scanpath3d.model.networks.horizon.recorded import stored_samples
 from scanpath3d.model.networks.horizon.saved import HorizonModel, load_horizon
 from scanpath3d.model.networks.horizon.spec import HorizonSpec
@@ -87,9 +86,13 @@ def print_errors(model: HorizonModel, label: str, recordings: list[Samples], rat
             _row(f"… {column}", *shown[column].map("{:.1f}".format), "")
 
 
+def _points(samples: Samples) -> Array:
+    return samples.poses[:, :3] + unit(samples.directions) * samples.distances[:, None]
+
+
 def favourite_places(recordings: list[Samples], radius_m: float) -> Array:
     """`[TARGETS, 3]`: the cells that hold the most gaze points, far enough apart that their spheres do not meet."""
-    points = np.vstack([one.poses[:, :3] + unit(one.directions) * one.distances[:, None] for one in recordings])
+    points = np.vstack([_points(samples) for samples in recordings])
     cells, counts = np.unique(points[np.isfinite(points[:, 0])] // TARGET_CELL_M, axis=0, return_counts=True)
     left, places = (cells[np.argsort(-counts, kind="stable")] + 0.5) * TARGET_CELL_M, []
     for _ in range(TARGETS):
@@ -105,16 +108,17 @@ def _looked_at(rows: Array, places: Array, radius_m: float) -> Array:
     return length(points[:, None] - places) <= radius_m
 
 
-def print_chances(model: HorizonModel, training: list[Samples], recordings: list[Samples], radius_m: float) -> None:
+def print_chances(training: list[Samples], recordings: list[Samples], radius_m: float) -> None:
     places = favourite_places(training, radius_m)
     targets = {number: (place, radius_m) for number, place in enumerate(places)}
     chances, now, later = [], [], []
     for samples in recordings:
-        live, whole = LiveHorizon(model, samples.up), samples.stream()
+        live, whole = LiveForecaster(up=samples.up), samples.stream()
         truth, known = whole.truth(whole.time_s + TARGET_AHEAD_S)
-        asked = thinned(whole.time_s, 2) & known
+        points = _points(samples)
+        asked = thinned(whole.time_s, 2) & known & (truth[:, stream.HAS_DISTANCE.start] == 1)
         for row, time_ns in enumerate(samples.time_ns.tolist()):
-            live.push(time_ns, samples.poses[row], samples.directions[row], samples.distances[row])
+            live.push(time_ns, samples.poses[row], points[row], direction=samples.directions[row])
             if asked[row]:
                 chances.append(list(live.chances(targets, TARGET_AHEAD_S).values()))
         level_places = places @ level_axes(np, samples.up)
@@ -139,7 +143,7 @@ def score(cafe: Experiment, eyenavgs: Experiment, hololens: Experiment | None, s
     for label, recordings in sets.items():
         print_errors(model, label, recordings)
         print_errors(model, f"{label}, 10 Hz", recordings, 10)
-    print_chances(model, samples_in(cafe, "train"), in_cafe, radius_m=0.3)
+    print_chances(samples_in(cafe, "train"), in_cafe, radius_m=0.3)
 
 
 def main() -> None:

@@ -1,45 +1,18 @@
 """Forecast along one recording, with no store or split."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from scanpath3d.model.inference.forecast import forecast, joined
-from scanpath3d.model.inference.forecast_table import WORLD, to_table
-from scanpath3d.model.inference.fresh_features import Frame, FreshFeatures
-from scanpath3d.model.inference.one_recording import OpenRecording, open_recording
-from scanpath3d.model.saved import Model, load_spatial_model
+from scanpath3d.model.inference.one_recording import open_recording
+from scanpath3d.model.inference.predict_by_time import predict_by_time, times_ahead
+from scanpath3d.model.inference.prediction import Prediction
+from scanpath3d.model.networks.horizon.saved import forecasts_by_time, load_horizon
 from scanpath3d.pipeline.engine.files import replacing
-from scanpath3d.pipeline.engine.log import log, progress
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.features.encoder import load_encoder
-from scanpath3d.pipeline.features.hardware import Hardware
-from scanpath3d.pipeline.fixations.detect import detect_fixations, thinned
-from scanpath3d.pipeline.gaze_points.scene import SceneObject, name_objects, read_scene
-from scanpath3d.pipeline.geometry import Array
-from scanpath3d.pipeline.recordings.formats.video import Video
-from scanpath3d.pipeline.recordings.recording import XYZ, Recording
-from scanpath3d.pipeline.recordings.sources.source import Entry
-from scanpath3d.pipeline.settings import Intersection
 from scanpath3d.pipeline.spreadsheets import no_formula
-from scanpath3d.pipeline.streams import chunks
-from scanpath3d.pipeline.windows.cut import frame_of, observes, window_starts
-from scanpath3d.pipeline.windows.tracks import Tracks
-
-_BLOCK = 128  # windows whose frames' features are in memory at once
-
-
-@dataclass(frozen=True)
-class Prediction:
-    entry: Entry
-    recording: Recording
-    scene: list[SceneObject]
-    gaze_points: pd.DataFrame
-    fixations: pd.DataFrame
-    forecasts: pd.DataFrame  # `docs/formats.md` lists the columns
 
 
 def predict(
@@ -47,88 +20,25 @@ def predict(
     recording_path: str | Path,
     settings_file: str | Path | None = None,
     network: str | Path | None = None,
+    ahead_s: float | Sequence[float] | None = None,
 ) -> Prediction:
-    """A forecast at the end of every fixation that completes an observation. The model's metadata sets the rule.
+    """Forecast along a recording. `model_folder` may be `pretrained`, the model that ships.
+
+    A `horizon` model forecasts after every sample, for each of the times `ahead_s`. The others forecast at the end of
+    every fixation that completes an observation, by the rule in their metadata.
 
     `network` is the Python file of a model that has the user's own network.
     """
-    model = load_spatial_model(model_folder, network)
-    return _predict_fixations(model, open_recording(recording_path, settings_file))
+    if forecasts_by_time(model_folder):
+        times_s = times_ahead(ahead_s)
+        return predict_by_time(load_horizon(model_folder), open_recording(recording_path, settings_file), times_s)
+    if ahead_s is not None:
+        raise UserError(f"{model_folder} forecasts fixations, so it takes no time ahead. Use `pretrained` for that.")
 
+    from scanpath3d.model.inference.predict_fixations import predict_fixations  # only these models need torch
+    from scanpath3d.model.saved import load_spatial_model
 
-def _intersection_for(model: Model, opened: OpenRecording) -> Intersection:
-    """A model that has learned from directions is given directions."""
-    if distance_m := model.metadata.rule.distance_m:
-        return Intersection(method="direction", distance_m=distance_m)
-    options = opened.intersection
-    if options.method == "direction":
-        log.warning(
-            f"{model.metadata.name} has learned from gaze with distances, and is given points {options.distance_m:g} m "
-            "along each ray. Only the directions of its forecasts mean anything."
-        )
-    return options
-
-
-def _forecast_with_video(
-    model: Model, tracks: Tracks, last: Array, video: Video, frames: Array, hardware: Hardware
-) -> dict[str, Array]:
-    """`frames` `[fixations]` is each fixation's index in the video."""
-    assert model.metadata.encoder
-    encoder = load_encoder(model.metadata.encoder, hardware)
-    parts = []
-    known: dict[int, Frame] = {}  # by index in the video; consecutive blocks share some
-    with progress("forecasts", len(last), "windows") as advance:
-        for rows in chunks(len(last), _BLOCK):
-            observed = np.unique(last[rows, None] - np.arange(model.metadata.sizes.observed)).tolist()
-            needed = frames[observed].tolist()
-            known = {index: known.get(index) or Frame(partial(video.frame, index)) for index in needed}
-            features = FreshFeatures(encoder, {fixation: known[frames[fixation]] for fixation in observed})
-            parts.append(forecast(model, tracks, last[rows], features))
-            advance(len(last[rows]))
-    return joined(parts)
-
-
-def _predict_fixations(model: Model, opened: OpenRecording) -> Prediction:
-    metadata = model.metadata
-    entry, recording = opened.entry, opened.recording
-    metadata.check_rate(recording.setup.rate_hz, str(opened.path))
-    frame_times_ns = recording.frame_times_ns
-    if metadata.encoder and (entry.video is None or frame_times_ns is None):
-        fix = entry.how_to_get_video or "Use a model without, such as lookahead_gaze."
-        raise UserError(f"{opened.path} has no video, which {metadata.name} needs. {fix}")
-
-    points = opened.gaze_points(_intersection_for(model, opened))
-    samples = thinned(points, metadata.rule)
-    fixations = detect_fixations(samples, metadata.rule)
-    certain = detect_fixations(samples, metadata.rule, finished=False)  # those that a live forecaster would know
-    observed = metadata.sizes.observed
-    starts = window_starts(certain["segment"].to_numpy(), observed, 1)
-    if metadata.encoder and frame_times_ns is not None:
-        frames = frame_of(frame_times_ns, fixations["last_ns"].to_numpy(), metadata.max_frame_age_s)
-        starts = starts[~observes(starts, observed, np.flatnonzero(frames < 0))]
-    if not len(starts):
-        raise UserError(
-            f"{opened.path} is too short for a forecast: it never has {observed} finished fixations in a row."
-        )
-
-    tracks = Tracks.join([fixations], np.array([recording.setup.up]), [recording.setup.camera], [samples])
-    last = starts + observed - 1
-    hardware = metadata.hardware(opened.plan.settings.compute)
-    model.network.to(hardware.device)
-    if metadata.encoder and entry.video:
-        outputs = _forecast_with_video(model, tracks, last, Video(entry.video), frames, hardware)
-    else:
-        outputs = forecast(model, tracks, last, None)
-
-    times_ns = tracks.last_ns[last]
-    table = to_table(pd.DataFrame({"time_ns": times_ns, "first_fixation": starts}), tracks.poses[last], outputs)
-    in_world = table[WORLD].to_numpy()
-    if recording.setup.to_source != [1, 1, 1]:
-        table[[f"source_{axis}" for axis in XYZ]] = in_world * recording.setup.to_source
-    scene = read_scene(entry.path) if entry.has_objects else []
-    if scene:
-        table["object"] = name_objects(scene, times_ns, in_world.reshape(len(last), -1, 3)).ravel()
-    return Prediction(entry, recording, scene, points, fixations, table)
+    return predict_fixations(load_spatial_model(model_folder, network), open_recording(recording_path, settings_file))
 
 
 def write_forecasts(table: pd.DataFrame, file: Path) -> None:

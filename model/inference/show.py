@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from scanpath3d.model.inference.forecast_table import WORLD
-from scanpath3d.model.inference.predict import Prediction
+from scanpath3d.model.inference.prediction import Prediction
+from scanpath3d.model.networks.horizon.recorded import HEAD
 from scanpath3d.pipeline.camera import Camera
 from scanpath3d.pipeline.engine.files import replacing
 from scanpath3d.pipeline.engine.log import progress
@@ -15,7 +16,7 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.gaze_points.scene import SceneObject
 from scanpath3d.pipeline.geometry import SECOND, Array, nearest, to_local, to_world
 from scanpath3d.pipeline.recordings.formats.video import Video
-from scanpath3d.pipeline.recordings.recording import POSE, XYZ, rate_of
+from scanpath3d.pipeline.recordings.recording import DIRECTION, POSE, XYZ, rate_of
 
 _VIDEO_PX = 704
 _SHOWN_NS = 2 * SECOND  # a forecast older than this is no longer drawn
@@ -23,11 +24,18 @@ _POSE_AGE_NS = SECOND // 10  # a frame with no pose this near is left as it is
 _GAZE = (86, 180, 233)
 _FORECAST = (255, 95, 162)
 _GAZE_DURATION_S = 0.1  # gaze is drawn as large as a fixation of this length
+_NO_DISTANCE_M = 2.0  # a forecast direction with no point is drawn this far along
 
 
 def _paths(prediction: Prediction) -> tuple[Array, Array]:
     """Each forecast's time `[n]`, and its path `[n, future, 4]` in the world."""
     table = prediction.forecasts
+    if "ahead_s" in table:
+        future = table["ahead_s"].nunique()
+        on_ray = table[HEAD].to_numpy() + _NO_DISTANCE_M * table[DIRECTION].to_numpy()
+        points = np.where(table[WORLD].notna(), table[WORLD], on_ray)
+        steps = np.column_stack([points, _GAZE_DURATION_S * table["ahead_s"]])  # further ahead is drawn larger
+        return table["time_ns"].to_numpy()[::future], steps.reshape(-1, future, 4)
     future = int(table["step"].max())
     return table["time_ns"].to_numpy()[::future], table[[*WORLD, "duration_s"]].to_numpy().reshape(-1, future, 4)
 
@@ -104,7 +112,8 @@ def write_rerun(prediction: Prediction, file: Path) -> None:
     with replacing(file) as scratch, rr.RecordingStream("scanpath3d") as stream:
         stream.save(scratch)
         stream.log("world", getattr(rr.ViewCoordinates, axes), static=True)
-        stream.log("world/fixations", rr.Points3D(prediction.fixations[XYZ].to_numpy(), radii=0.01), static=True)
+        if prediction.fixations is not None:
+            stream.log("world/fixations", rr.Points3D(prediction.fixations[XYZ].to_numpy(), radii=0.01), static=True)
         stream.log("world/head_path", rr.LineStrips3D([heads]), static=True)
         rows = nearest(sample_times_ns, forecast_times_ns)
         for time_ns, path, row in zip(forecast_times_ns, paths, rows, strict=True):

@@ -71,7 +71,7 @@ def _by_another_tracker(real: Stream, random: np.random.Generator) -> Stream:
     valid = real.rows[:, stream.GAZE_AGE.start] == 0
     if random.random() < 0.3:
         for start_s in random.uniform(0, time_s[-1], int(time_s[-1] / 5)):
-            first, end = time_s.searchsorted([start_s, start_s + random.lognormal(np.log(0.15), 0.9)])
+            first, end = time_s.searchsorted([start_s, start_s + random.lognormal(np.log(0.15), 1.1)])
             valid[first:end] = False
     rows = real.rows[kept]
     tracked = with_blinks_filled(time_s[kept], rows[:, _GAZE], rows[:, _HEAD], valid[kept])

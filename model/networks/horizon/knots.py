@@ -21,7 +21,8 @@ from scanpath3d.model.networks.horizon.describe import describe
 # The times ahead that it forecasts. Others are interpolated.
 KNOTS_S = np.array([0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0])
 MAX_AHEAD_S = float(KNOTS_S[-1])
-USUAL_TURN = 0.3 * KNOTS_S[:, None] ** 0.7  # radians that gaze moves by each: the unit of outputs and of the loss
+_GROWTH = 0.7
+USUAL_TURN = 0.3 * KNOTS_S[:, None] ** _GROWTH  # radians that gaze moves by each: the unit of outputs and of the loss
 COVERAGE = 0.9  # of the cone
 
 PLACE_WIDTH = 32
@@ -43,6 +44,7 @@ class Knots:
     position: Values  # [batch, knots, 3] of the head
     log_radius: Values  # [batch, knots, 1] of the cone, radians
     gaze: Values  # [batch, 1, 2] yaw and pitch now
+    staleness: Values  # [batch, knots, 1] 1, or more in a blink: gaze has had that much longer to move
     state: Values  # [batch, width] what `mixture` reads
 
 
@@ -58,6 +60,7 @@ class Mixture:
 def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) -> Knots:
     batch, seen, now = history.shape[0], describe(xp, history), history[:, :1]
     usual = constant(xp, USUAL_TURN, history)
+    staleness = (1 + now[..., stream.GAZE_AGE].clip(0.0, 2.0) / constant(xp, KNOTS_S[:, None], history)) ** _GROWTH
     places = layers["places"](seen.places)
 
     def attend(queries: Values) -> Values:
@@ -78,7 +81,7 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
     return_logits, trend_weights = outputs[..., 8 : 8 + RETURNS], outputs[..., 8 + RETURNS :]
 
     # Gaze turns by a free step, goes on with its own and the head's trends, and returns to earlier places.
-    turn = usual * (step * xp.exp(log_step_size.clip(-6.0, 3.0)) + 3 * (trend_weights @ seen.trends))
+    turn = usual * staleness * (step * xp.exp(log_step_size.clip(-6.0, 3.0)) + 3 * (trend_weights @ seen.trends))
     turn = turn + layers["sigmoid"](return_logits - 3) @ (attend(layers["returns"](state)) @ seen.to_places)
 
     position = turned(xp, move * usual, seen.heading)
@@ -91,14 +94,15 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
         held_direction=held / held_distance,
         held_log_distance=xp.log(held_distance / stream.USUAL_DISTANCE_M),
         position=position,
-        log_radius=log_radius + xp.log(usual),
+        log_radius=log_radius + xp.log(usual * staleness),
         gaze=seen.gaze,
+        staleness=staleness,
         state=state,
     )
 
 
-def mixture(xp: Namespace, layers: Mapping[str, Layer], state: Values) -> Mixture:
-    outputs = float32(layers["mixture"](state)).reshape(state.shape[0], len(KNOTS_S), COMPONENTS, 7)
-    units = constant(xp, _COMPONENT_UNITS, outputs)
+def mixture(xp: Namespace, layers: Mapping[str, Layer], knots: Knots) -> Mixture:
+    outputs = float32(layers["mixture"](knots.state)).reshape(-1, len(KNOTS_S), COMPONENTS, 7)
+    units = constant(xp, _COMPONENT_UNITS, outputs) * knots.staleness[..., None]
     scales = 0.5 * units * xp.exp(outputs[..., 4:].clip(-6.0, 4.0)) + constant(xp, _NARROWEST, outputs)
     return Mixture(outputs[..., 0], units * outputs[..., 1:4], scales)

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from scanpath3d.model.inference.stream import Sample
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter
 from scanpath3d.model.networks.horizon.chances import Targets, candidates, chances_of, spheres_of
 from scanpath3d.model.networks.horizon.forecast import check_ahead, rays_at, time_weights
 from scanpath3d.model.networks.horizon.knots import Knots, forecast_knots, mixture
 from scanpath3d.model.networks.horizon.saved import HorizonModel
-from scanpath3d.model.networks.horizon.stream import GrowingStream, has_gaze, level_axes
+from scanpath3d.model.networks.horizon.stream import GrowingStream, level_axes
 from scanpath3d.pipeline.geometry import SECOND, Array, upright_axis
 
 _LATEST = np.array([-1])
@@ -29,27 +30,32 @@ class Ahead:
 
 
 class LiveHorizon:
-    """The part of `LiveForecaster` that answers by time. It takes samples that are checked, and in order."""
+    """The part of `LiveForecaster` that answers by time."""
 
     def __init__(self, model: HorizonModel, up: Array | None) -> None:
         self._layers, self._up = model.layers, up
+        self._forget()
+
+    def _forget(self) -> None:
         self._adapter = Adapter()
         self._samples: GrowingStream | None = None  # from the first valid one on
         self._first_ns = self._latest_ns = 0
         self._next_tick_s = 0.0
         self._knots: Knots | None = None  # of the last sample with a pose, once they are needed
 
-    def push(self, time_ns: int, pose: Array, direction: Array, distance_m: float) -> None:
-        """`pose` `[7]`, the world `direction` `[3]` from the head, and `distance_m` are NaN where unknown."""
+    def add(self, sample: Sample) -> None:
+        if sample.restarts:
+            self._forget()
+        time_ns, pose = sample.time_ns, sample.pose
         self._latest_ns = time_ns
-        valid = bool(has_gaze(direction))
-        if not math.isfinite(pose.sum()) or not (valid or self._samples):
+        if math.isnan(pose[0]) or (sample.direction is None and self._samples is None):
             return
         if self._samples is None:
             self._samples = GrowingStream(level_axes(np, upright_axis(pose[None]) if self._up is None else self._up))
             self._first_ns = time_ns
         time_s = (time_ns - self._first_ns) / SECOND
-        self._samples.append(time_s, pose, direction if valid else None, distance_m)
+        distance_m = math.nan if sample.point is None else math.dist(sample.point, pose[:3])
+        self._samples.append(time_s, pose, sample.direction, distance_m)
         self._knots = None
         if time_s >= self._next_tick_s:
             self._next_tick_s = time_s + TICK_S
@@ -75,7 +81,7 @@ class LiveHorizon:
         if self._samples is None or not targets:
             return dict.fromkeys(targets, 0.0)
         samples, knots = self._samples, self._forecast(self._samples)
-        spread = mixture(np, self._layers, knots.state)
+        spread = mixture(np, self._layers, knots)
         weights = time_weights(np, self._since_pose(samples, seconds))[0]
         gaze = candidates(knots, spread, samples.stream.rows[-1], self._adapter.correction, weights)
         return dict(zip(targets, chances_of(gaze, centres @ samples.level, radii).tolist(), strict=True))

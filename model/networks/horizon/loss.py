@@ -21,12 +21,14 @@ def loss(network: HorizonNetwork, history: Tensor, truth: Tensor, known: Tensor)
     head = norm(truth[..., stream.POSITION] - knots.position)[..., 0]
     distance = ((truth[..., stream.LOG_DISTANCE] - knots.log_distance).abs() * has_distance)[..., 0]
 
-    spread = mixture(torch, network.torch_layers(), knots.state)
+    spread = mixture(torch, network.torch_layers(), knots)
     turn = wrapped(to_angles(torch, truth[..., stream.GAZE]) - knots.gaze)
     change = torch.cat([turn, truth[..., stream.LOG_DISTANCE] - now[..., stream.LOG_DISTANCE]], -1)
     surprise = ((change[:, :, None] - spread.centres) / spread.scales).abs() + spread.scales.log()
     yaw, pitch, depth = surprise.unbind(-1)
     log_likelihood = (spread.logits.log_softmax(-1) - yaw - pitch - depth * has_distance).logsumexp(-1)
 
-    total: Tensor = (error + 0.2 * head) / usual + 0.3 * cone + 0.1 * distance - 0.25 * log_likelihood
+    total: Tensor = (
+        (error / knots.staleness[..., 0] + 0.2 * head) / usual + 0.3 * cone + 0.1 * distance - 0.25 * log_likelihood
+    )
     return (total * known).mean()

@@ -9,7 +9,7 @@ from scipy.special import erf, expit
 
 from scanpath3d.model.networks.horizon.arrays import Layer, softmax
 from scanpath3d.model.networks.horizon.spec import HorizonSpec
-from scanpath3d.model.weights import Metadata, read_weights
+from scanpath3d.model.weights import Metadata, read_metadata, read_weights
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array
 
@@ -58,6 +58,10 @@ def _numpy_layers(weights: Mapping[str, Array], blocks: int) -> dict[str, Layer]
     for name in (f"block{number}" for number in range(blocks)):
         layers[name] = _chained(layer_norm(f"{name}.0"), linear(f"{name}.1"), _gelu, linear(f"{name}.4"))
     return layers | {"norm": layer_norm("norm"), "softmax": softmax, "sigmoid": expit}
+
+
+def forecasts_by_time(model: str | Path) -> bool:
+    return isinstance(read_metadata(model).spec, HorizonSpec)
 
 
 def load_horizon(model: str | Path) -> HorizonModel:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanpath3d.model.networks.horizon.arrays import Namespace, Values, constant, norm, normalised
+from scanpath3d.model.networks.horizon.arrays import Namespace, Values, constant, normalised
 from scanpath3d.pipeline.geometry import SECOND, Array
 
 # The columns of a sample's row. In a blink, those that describe gaze repeat the last valid sample's.
@@ -68,12 +68,6 @@ def head_columns(xp: Namespace, poses: Values, level: Values) -> Values:
     turns = normalised(poses[:, 3:])
     axes = (turns[:, :, None] * turns[:, None]).reshape(-1, 16) @ constant(xp, _AXES, poses)
     return xp.concat([axes[:, :3] @ level, axes[:, 3:] @ level[:, 2:], poses[:, :3] @ level], -1)
-
-
-def has_gaze(directions: Array) -> Array:
-    """Trackers mark a blink with NaN, or with zeros."""
-    size = norm(directions)[..., 0]
-    return np.asarray((size > 1e-5) & (size < np.inf))
 
 
 @dataclass(frozen=True)
@@ -141,11 +135,11 @@ class Samples:
     def usable(self) -> "Samples":
         """Those that a stream has a row for."""
         posed = np.isfinite(self.poses).all(axis=1)
-        return self.taking(posed & np.logical_or.accumulate(posed & has_gaze(self.directions)))
+        return self.taking(posed & np.logical_or.accumulate(posed & np.isfinite(self.directions[:, 0])))
 
     def stream(self) -> Stream:
         """Of samples that are `usable`, at least one."""
-        level, valid = level_axes(np, self.up), has_gaze(self.directions)
+        level, valid = level_axes(np, self.up), np.isfinite(self.directions[:, 0])
         gaze = gaze_columns(np, np.where(valid[:, None], self.directions, 1.0), self.distances, level)
         time_s = (self.time_ns - self.time_ns[0]) / SECOND
         return with_blinks_filled(time_s, gaze, head_columns(np, self.poses, level), valid)
