@@ -1,19 +1,16 @@
 """`scanpath3d run`: materialize assets through Dagster, without its logs."""
 
-import logging
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from tqdm import tqdm
 
 from scanpath3d.assets.assets import ASSETS
 from scanpath3d.assets.resources import CommandSettings
 from scanpath3d.evaluation.chain import STAGES
-from scanpath3d.pipeline.engine.log import logging_to
+from scanpath3d.pipeline.engine.log import logging_to_terminal
 from scanpath3d.pipeline.errors import UserError
 
 
@@ -29,12 +26,6 @@ def _selected(selection: str) -> dg.AssetSelection:
             f"--select {selection} names no asset. They are {', '.join(STAGES)}; '*windows' adds all before it."
         )
     return dg.AssetSelection.assets(*keys)
-
-
-def _show(level: int, message: str) -> None:
-    """A terminal has progress bars, so it gets the warnings alone."""
-    if level >= logging.WARNING or not sys.stderr.isatty():
-        tqdm.write(message, sys.stderr)
 
 
 def _why_failed(result: dg.ExecuteInProcessResult) -> str:
@@ -61,7 +52,7 @@ def run(
     resource = CommandSettings(
         file=str(Path(file).resolve()) if file else "", overrides=overrides or {}, redo=list(redo)
     )
-    with logging_to(_show):
+    with logging_to_terminal():
         result = dg.materialize(
             ASSETS,
             selection=_selected(select),

@@ -77,6 +77,7 @@ def test_it_runs_outside_the_checkout_beside_a_user_s_modules_of_the_same_names(
         "run('settings.toml')\n"
         "assert len(WindowDataset('settings.toml', 'test'))\n"
         "assert len(predict('store/models/tiny', 'tables/person0.csv').forecasts)\n"
+        "assert len(predict('pretrained', 'tables/person0.csv').forecasts)\n"
     )
     # With -S, Python reads no .pth file, so the checkout cannot stand in for a file that the installation lacks.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}

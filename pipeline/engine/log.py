@@ -2,9 +2,10 @@
 
 import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 log = logging.getLogger("scanpath3d")  # INFO is progress; WARNING is what the user must not miss
@@ -16,10 +17,10 @@ PROGRESS_EVERY_S = 10.0
 class _Forward(logging.Handler):
     def __init__(self, receive: Callable[[int, str], object]) -> None:
         super().__init__()
-        self._receive = receive
+        self.receive = receive
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._receive(record.levelno, record.getMessage())
+        self.receive(record.levelno, record.getMessage())
 
 
 @contextmanager
@@ -31,6 +32,20 @@ def logging_to(receive: Callable[[int, str], object]) -> Iterator[None]:
         yield
     finally:
         log.removeHandler(handler)
+
+
+def _show(level: int, message: str) -> None:
+    """A terminal has progress bars, so it gets the warnings alone."""
+    from tqdm import tqdm
+
+    if level >= logging.WARNING or not sys.stderr.isatty():
+        tqdm.write(message, sys.stderr)
+
+
+def logging_to_terminal() -> AbstractContextManager[None]:
+    """Blocks may nest; each message is shown once."""
+    already = any(isinstance(handler, _Forward) and handler.receive is _show for handler in log.handlers)
+    return nullcontext() if already else logging_to(_show)
 
 
 @contextmanager
