@@ -52,8 +52,8 @@ class Saccades:
         self._pair = np.arange(pairs)
         self._difference = cost[rows, columns, self._pair]
         # Along the alignment, `[3 or 4, steps, pairs]`: the saccades, and the fixations where they start.
-        self._forecast = np.take_along_axis(forecast_saccades, rows[None], axis=1)
-        self._truth = np.take_along_axis(true_saccades, columns[None], axis=1)
+        self._forecast = forecast_saccades[:, rows, self._pair]
+        self._truth = true_saccades[:, columns, self._pair]
         self._forecast_start = np.take_along_axis(forecast, rows[None], axis=1)
         self._true_start = np.take_along_axis(truth, columns[None], axis=1)
 

@@ -6,12 +6,12 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.windows.load import load_windows, split_table
 
-RULES = {
-    "dataset_average": "The mean future fixation of the training windows, at every step.",
-    "center_prior": "A point straight ahead, at the mean depth of the training windows.",
-    "observed_average": "The mean of the observed fixations, at every step.",
-    "last_point": "The last observed fixation, at every step.",
-    "linear": "The last observed saccade, repeated at every step.",
+RULES = {  # for the report
+    "dataset_average": "it forecasts the mean future fixation",
+    "center_prior": "it forecasts a point straight ahead, at the mean depth",
+    "observed_average": "it forecasts their mean",
+    "last_point": "it forecasts that gaze stays there",
+    "linear": "it repeats the saccade between them",
 }
 
 

@@ -16,14 +16,17 @@ _PICKS_OF_THE_BEST = 3  # of each kind; every other method has one
 
 
 def _chosen_windows(results: Results) -> dict[int, str]:
-    """Window -> the first reason to show it."""
-    reasons: dict[int, str] = {}
+    """Window -> why it is shown."""
+    reasons: dict[int, dict[str, list[str]]] = {}  # window -> kind -> methods
     for method in results.ranked:
         count = _PICKS_OF_THE_BEST if method == results.ranked[0] else 1
         for kind, windows in picks(results, method, count).items():
             for window in windows:
-                reasons.setdefault(window, f"{kind} for {method}")
-    return reasons
+                reasons.setdefault(window, {}).setdefault(kind, []).append(method)
+    return {
+        window: "; ".join(f"{kind} for {', '.join(methods)}" for kind, methods in kinds.items())
+        for window, kinds in reasons.items()
+    }
 
 
 def _jpeg(image: Array) -> str:
@@ -62,7 +65,7 @@ def browser_data(results: Results) -> list[dict[str, Any]]:
         shown.append(
             {
                 "id": f"{sequence}.{first_fixation}",
-                "label": f"{reason}: {sequence}, {first_fixation}",
+                "label": f"{len(shown) + 1}. {reason}",
                 "caption": caption,
                 "image": None if image is None else _jpeg(image),
                 "up": tracks.observe(results.windows.last[[window]], np.zeros(1, int))["up"][0].round(3).tolist(),

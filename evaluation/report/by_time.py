@@ -38,7 +38,7 @@ def by_time_tables(results: Results) -> Iterator[Table]:
     )
     yield Table("by_time", "Error by time ahead", note, *by_time_ahead(rows, BY_TIME_ERROR))
     note = "Each method's error over that of hold."
-    yield Table("by_time_ratios", "Ratio to holding gaze", note, *by_time_ahead(not_hold, _RATIO))
+    yield Table("by_time_ratios", "Ratio to holding gaze", note, *by_time_ahead(rows, _RATIO))
     note = "Each method's error less that of hold, at the same moments, so a negative one favours the method."
     differences = by_time_ahead(not_hold, DIFFERENCE)
     yield Table("by_time_differences", "Paired differences from holding gaze", note, *differences, marks="not zero")

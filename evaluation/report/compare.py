@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from scanpath3d.evaluation.metrics import BY_TIME_ERROR, DIRECTIONS, POINTS, Quantity
+from scanpath3d.evaluation.metrics import BY_TIME_ERROR, DIRECTIONS, POINTS, Quantity, Scoring
 from scanpath3d.evaluation.report.stage import RECORD_FILE, format_1_report_id
 from scanpath3d.evaluation.report.table import number_text
-from scanpath3d.pipeline.engine.files import digest, read_note
+from scanpath3d.pipeline.engine.files import read_note
 from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.engine.readiness import flattened
 from scanpath3d.pipeline.errors import UserError
@@ -26,15 +26,17 @@ from scanpath3d.pipeline.streams import chunks
 _SIDE_BY_SIDE = 4  # reports; more go on below
 _COLUMN_WIDTH = 30  # a longer value is wrapped
 
+_Sections = dict[str, dict[str, str]]  # title -> row -> text
+
 
 @dataclass(frozen=True)
 class _Report:
     id: str
     made: datetime
-    scored: str  # a fingerprint of its windows: errors can be compared directly only if this is the same
+    baseline: float  # the error of last_point, which is the same wherever the windows are
     facts: dict[str, str]
     settings: dict[str, str]
-    results: dict[str, dict[str, str]]  # section -> method -> text
+    results: _Sections
 
 
 def _estimate(row: pd.Series, quantity: Quantity, with_interval: bool) -> str:
@@ -45,13 +47,9 @@ def _estimate(row: pd.Series, quantity: Quantity, with_interval: bool) -> str:
     return text
 
 
-def _results(folder: Path, record: dict[str, Any]) -> tuple[int, dict[str, dict[str, str]]]:
-    """The number of windows, and `_Report.results`."""
-    scoring = DIRECTIONS if record.get("ranked_by") == DIRECTIONS.ranking.name else POINTS
+def _results(folder: Path, scoring: Scoring, rows: dict[str, pd.Series], with_interval: bool) -> _Sections:
+    """`rows` holds each method's metrics."""
     ranking = scoring.ranking
-    metrics = read_parquet(folder / "metrics.parquet")
-    rows = dict(metrics[metrics["space"] == "3d"].set_index("method").iterrows())
-    with_interval = "id" in record  # those of format 1 are too narrow
     results = {
         f"{ranking.heading} ({ranking.unit})": {
             method: _estimate(row, ranking, with_interval) for method, row in rows.items()
@@ -65,34 +63,31 @@ def _results(folder: Path, record: dict[str, Any]) -> tuple[int, dict[str, dict[
             f"{row['method']} at {row['ahead_s']:g} s": _estimate(row, BY_TIME_ERROR, with_interval)
             for _, row in read_parquet(folder / "by_time.parquet").iterrows()
         }
-    return rows["last_point"]["n_windows"], results
+    return results
 
 
-def _read(report_id: str, folder: Path) -> _Report | None:
+def _read(report_id: str, folder: Path) -> _Report:
     record = read_note(folder / RECORD_FILE)
-    try:
-        settings = record["settings"]
-        windows, results = _results(folder, record)
-    except (KeyError, UserError):
-        log.warning(f"{folder} is left out: its {RECORD_FILE} or one of its tables is damaged or missing.")
-        return None
-    if "made" in record:
-        made = datetime.fromisoformat(record["made"])
-    else:
+    scoring = DIRECTIONS if record.get("ranked_by") == DIRECTIONS.ranking.name else POINTS
+    metrics = read_parquet(folder / "metrics.parquet")
+    rows = dict(metrics[metrics["space"] == "3d"].set_index("method").iterrows())
+    is_format_1 = "id" not in record  # it has no date, and its intervals are too narrow
+    if is_format_1:
         made = datetime.fromtimestamp((folder / RECORD_FILE).stat().st_mtime, UTC)
-    split = settings["report"]["split"]
-    sequences = record["split"][split]
+    else:
+        made = datetime.fromisoformat(record["made"])
+    split = record["settings"]["report"]["split"]
     return _Report(
         report_id,
         made,
-        scored=digest(sequences, int(windows), record["threshold_m"], settings["windows"]),
+        baseline=round(rows["last_point"][scoring.ranking.name], 9),
         facts={
             "made": f"{made.astimezone():%Y-%m-%d %H:%M}",
-            "scored": f"{windows:,} {split} windows",
-            "sequences": f"{len(record['split']['train'])} train, {len(sequences)} {split}",
+            "windows": f"{rows['last_point']['n_windows']:,} {split}",
+            "sequences": f"{len(record['split'][split]):,} {split}",
         },
-        settings={key: json.dumps(value, ensure_ascii=False) for key, value in flattened(settings).items()},
-        results=results,
+        settings={key: json.dumps(value, ensure_ascii=False) for key, value in flattened(record["settings"]).items()},
+        results=_results(folder, scoring, rows, with_interval=not is_format_1),
     )
 
 
@@ -101,7 +96,12 @@ def _kept_reports(store: Store) -> list[_Report]:
     folders = {page.parent.name: page.parent for page in store.reports().glob("*/index.html")}
     if report_id := format_1_report_id(store):
         folders.setdefault(report_id, store.report())
-    reports = [report for report_id, folder in sorted(folders.items()) if (report := _read(report_id, folder))]
+    reports = []
+    for report_id, folder in sorted(folders.items()):
+        try:
+            reports.append(_read(report_id, folder))
+        except (KeyError, FileNotFoundError, UserError):
+            log.warning(f"{folder} is left out: its {RECORD_FILE} or one of its tables is damaged or missing.")
     return sorted(reports, key=lambda report: report.made)
 
 
@@ -138,6 +138,6 @@ def compare(settings: Settings) -> str:
     differing = _differing_settings(reports)
     parts = [_side_by_side(reports[some], differing, latest) for some in chunks(len(reports), _SIDE_BY_SIDE)]
     notes = ["Lower is better. Brackets are 95% intervals.", f"Each report is in {store.reports()}/<report>/."]
-    if len({report.scored for report in reports}) > 1:
+    if len({report.baseline for report in reports}) > 1:
         notes.append("These reports scored different windows, so their errors differ for that reason too.")
     return "\n\n".join([*parts, "\n".join(notes)])

@@ -1,16 +1,17 @@
 """A table as LaTeX that needs no package, and fits the text width of the standard classes (345 pt)."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from math import ceil
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
 from scanpath3d.evaluation.metrics import Quantity
 from scanpath3d.evaluation.report.table import Cell, Row, Table
-from scanpath3d.pipeline.streams import chunks
 
 _ESCAPES = str.maketrans(LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "\n": " "})
 _ARROWS = {"lower": r" $\downarrow$", "higher": r" $\uparrow$", None: ""}
-_ROWS_IN_A_PART = 30
+_LINES_IN_A_PART = 36
 
 # Widths are counted in digits of the table's font, which are 4.25 pt wide.
 _DIGIT_PT = 4.25
@@ -23,7 +24,8 @@ _BETWEEN_COLUMNS = 1.5
 
 def _escaped(text: str) -> str:
     """Lines may break after an underscore, since names have no spaces."""
-    return text.translate(_ESCAPES).replace(r"\_", r"\_\allowbreak{}")
+    quoted = re.sub(r'"([^"]*)"', r"``\1''", text)
+    return quoted.translate(_ESCAPES).replace(r"\_", r"\_\allowbreak{}")
 
 
 def _wrapped(latex: str, width: float, position: str, align: str) -> str:
@@ -68,15 +70,19 @@ def _heading(column: Quantity, width: float, is_number: bool) -> str:
     return _wrapped(heading, width, "b", r"\raggedleft" if is_number else r"\raggedright")
 
 
-def _column_parts(widths: list[float], room: float) -> Iterator[slice]:
-    """Runs of columns that fit side by side."""
-    start, used = 0, 0.0
-    for index, width in enumerate(widths):
-        used += width + _BETWEEN_COLUMNS
-        if used > room and index > start:
+def _lines(row: Row) -> int:
+    shares = [len(row.label) / _LONGEST_LABEL, *(len(cell.text) / _LONGEST_TEXT for cell in row.cells)]
+    return ceil(max(shares))
+
+
+def _runs(sizes: Sequence[float], room: float) -> Iterator[slice]:
+    """Runs of columns or rows that fit together."""
+    start = 0
+    for index in range(1, len(sizes)):
+        if sum(sizes[start : index + 1]) > room:
             yield slice(start, index)
-            start, used = index, width + _BETWEEN_COLUMNS
-    yield slice(start, len(widths))
+            start = index
+    yield slice(start, len(sizes))
 
 
 def _tabulars(table: Table) -> Iterator[str]:
@@ -86,8 +92,8 @@ def _tabulars(table: Table) -> Iterator[str]:
     are_numbers = [cells[0].is_number for cells in by_column]
     headings = list(map(_heading, table.columns, widths, are_numbers))
     alignments = ["right" if is_number else "left" for is_number in are_numbers]
-    for columns in _column_parts(widths, _PAGE - _LONGEST_LABEL):
-        for rows in chunks(len(table.body), _ROWS_IN_A_PART):
+    for columns in _runs([width + _BETWEEN_COLUMNS for width in widths], _PAGE - _LONGEST_LABEL):
+        for rows in _runs([_lines(row) for row in table.body], _LINES_IN_A_PART):
             yield tabulate(
                 [[_label(row), *map(_cell, row.cells[columns])] for row in table.body[rows]],
                 headers=[table.label.capitalize(), *headings[columns]],
@@ -101,6 +107,10 @@ def as_latex(table: Table, data: str) -> str:
     """`data` says what the figures were measured on."""
     intervals = "Below and above each value are the ends of its 95% interval." if table.has_intervals else ""
     notes = " ".join(filter(None, [data, table.note, intervals, table.marks_note]))
-    paragraphs = [rf"\textbf{{{_escaped(table.title)}}}", *_tabulars(table), _escaped(notes)]
-    start = r"{\footnotesize\raggedright\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.25}"
-    return "\n".join([start, "\n\\par\\medskip\n".join(paragraphs), r"\par}", ""])
+    lines = [
+        r"{\footnotesize\raggedright\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.25}",
+        rf"\textbf{{{_escaped(table.title)}}}\par\nobreak\medskip",
+        "\\par\\medskip\n".join(_tabulars(table)) + r"\par\nobreak\medskip",
+        _escaped(notes) + r"\par}",
+    ]
+    return "\n".join(lines) + "\n"

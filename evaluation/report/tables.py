@@ -200,7 +200,7 @@ def _sequences(results: Results) -> Table:
 
 def _inputs(results: Results) -> Table:
     plan = results.plan
-    known = {name: f"{given}. {RULES[name]}" for name, given in HEURISTICS.items()}
+    known = {name: f"{given} ({RULES[name]})" for name, given in HEURISTICS.items()}
     known |= {name: spec.inputs(results.windows.observed) for name, spec in plan.all_specs.items()}
     known[ZERO_SHOT] = "observed fixations, last frame; in 3D also the twin's true depth"
     inputs = {method: known.get(method, "external: not known") for method in plan.methods}

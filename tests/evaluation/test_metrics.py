@@ -1,13 +1,14 @@
 import json
+import subprocess
+import sys
+from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from scanpath3d.evaluation.metrics import METRICS, score
+from scanpath3d.evaluation.metrics import DIRECTIONS, PAPER_METRICS, POINTS, REPORTED, score
 from scanpath3d.evaluation.predictions.heuristics import heuristic
-from scanpath3d.evaluation.scores import spread_scores
-from scanpath3d.evaluation.summary import interval, summarise
+from scanpath3d.evaluation.scores import spatial_scores
 from tests.helpers import ROOT
 
 CASES = json.loads((ROOT / "tests/metric_vectors.json").read_text())["cases"]
@@ -29,7 +30,9 @@ def test_a_batch_scores_as_its_pairs_do_alone():
     together = score(pred, truth)
     for row in (0, 1999, 2099):
         alone = score(pred[[row]], truth[[row]])
-        assert [together[name][row] for name in METRICS] == pytest.approx([alone[name][0] for name in METRICS])
+        assert [together[name][row] for name in PAPER_METRICS] == pytest.approx(
+            [alone[name][0] for name in PAPER_METRICS]
+        )
     assert (together["dtw"] <= together["euc"] + 1e-12).all()
 
 
@@ -74,21 +77,55 @@ def test_scores_of_alternatives_by_hand():
         "probabilities": np.array([[0.75, 0.25]]),
         "radii": np.array([[[2, 1, 4], [2, 1, 4]]]),
     }
-    scores = {name: values[0] for name, values in spread_scores(outputs, along_x(0, 0)).items()}
-    assert scores == pytest.approx({"best_of_k": 1, "energy": 1.5 - 0.75, "coverage": 0.5, "radius_m": 2})
+    scores = spatial_scores(POINTS, outputs, along_x(0, 0))
+    expected = {"best_of_k": 1, "energy": 1.5 - 0.75, "coverage": 0.5, "radius_m": 2, "step_1": 1, "step_2": 3}
+    assert {name: scores[name][0] for name in expected} == pytest.approx(expected)
 
 
-def test_intervals_resample_whole_groups():
-    means = np.random.default_rng(1).normal(size=100)
-    low, high = interval(np.repeat(means, 50)[:, None], np.repeat(np.arange(100), 50))
-    assert high[0] - low[0] == pytest.approx(2 * 1.96 * means.std() / 10, rel=0.1)
+def at_degrees(*degrees, distance=2.0):
+    return np.array([[[distance * np.sin(a), 0, distance * np.cos(a), 0.1] for a in np.radians(degrees)]])
 
 
-def test_differences_are_paired_and_seeds_averaged():
-    base = pd.DataFrame({"window": range(6), "group": list("aabbcc"), "space": "3d", "euc": [1.0, 2, 5, 6, 9, 13]})
-    runs = [("last_point", 0, 0), ("paper", 0, -0.4), ("paper", 1, -0.6)]
-    scores = pd.concat(base.assign(method=name, seed=seed, euc=base["euc"] + gain) for name, seed, gain in runs)
-    row = summarise(scores).set_index("method").loc["paper"]
-    assert [row[f"euc_minus_last_point{end}"] for end in ("", "_low", "_high")] == pytest.approx([-0.5] * 3)
-    assert (row["n_windows"], row["euc_seed_sd"]) == (6, pytest.approx(0.02**0.5))
-    assert row["euc_high"] - row["euc_low"] > 5
+def test_gaze_with_no_distance_is_scored_by_angles_alone():
+    scores = spatial_scores(DIRECTIONS, {"path": at_degrees(0, 0, 10, distance=7)}, at_degrees(0, 10, 30))
+    expected = {
+        "angle_deg": 10,
+        "dtw_deg": 20 / 3,
+        "fre_deg": 20,
+        "eye_deg": 20 / 3,
+        "step_3_deg": 20,
+        "energy_deg": 10,
+    }
+    assert {name: scores[name][0] for name in expected} == pytest.approx(expected)
+    assert [name for name in scores if not name.endswith("_deg")] == ["mm_duration"]
+
+
+def test_a_forecast_at_the_camera_itself_has_no_perfect_angle():
+    assert spatial_scores(DIRECTIONS, {"path": along_x(0, 0)}, at_degrees(0, 10))["angle_deg"][0] == pytest.approx(90)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_alignments_agree_with_their_recursive_definition(seed):
+    random = np.random.default_rng(seed)
+    pred, truth = (random.random((length, 4)) for length in random.integers(1, 40, 2))
+
+    @cache
+    def least(i, j, combine):
+        distance = np.linalg.norm(pred[i, :3] - truth[j, :3])
+        before = [least(a, b, combine) for a, b in ((i - 1, j), (i, j - 1), (i - 1, j - 1)) if min(a, b) >= 0]
+        return combine([distance, min(before, default=0)])
+
+    scores = score([pred], [truth])
+    last = len(pred) - 1, len(truth) - 1
+    assert scores["dtw"][0] == pytest.approx(least(*last, sum) / max(len(pred), len(truth)))
+    assert scores["fre"][0] == pytest.approx(least(*last, max))
+
+
+def test_the_names_load_without_numpy():
+    code = "import sys, scanpath3d.evaluation.metrics; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_docs_define_every_metric():
+    page = (ROOT / "docs/metrics.md").read_text()
+    assert [quantity.name for quantity in [*REPORTED, *DIRECTIONS.metrics] if f"`{quantity.name}`" not in page] == []
