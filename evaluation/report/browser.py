@@ -54,7 +54,7 @@ def browser_data(results: Results) -> list[dict[str, Any]]:
     """Each window that can be chosen, with every method's forecast. `id` is its name in the page's address."""
     tracks = results.windows.tracks
     errors = {method: results.first_seed_errors(method) for method in results.ranked}
-    shown = []
+    shown: list[dict[str, Any]] = []
     for window, reason in _chosen_windows(results).items():
         view = View(results, window)
         image = view.image

@@ -10,6 +10,7 @@ from scanpath3d.evaluation.metrics import DIRECTIONS, PAPER_METRICS, POINTS, REP
 from scanpath3d.evaluation.predictions.heuristics import heuristic
 from scanpath3d.evaluation.scores import spatial_scores
 from tests.helpers import ROOT
+from tests.test_docs import follow
 
 CASES = json.loads((ROOT / "tests/metric_vectors.json").read_text())["cases"]
 
@@ -129,3 +130,7 @@ def test_the_names_load_without_numpy():
 def test_the_docs_define_every_metric():
     page = (ROOT / "docs/metrics.md").read_text()
     assert [quantity.name for quantity in [*REPORTED, *DIRECTIONS.metrics] if f"`{quantity.name}`" not in page] == []
+
+
+def test_the_example_in_the_docs():
+    assert follow("metrics")["scores"]["euc"] == [1.0]

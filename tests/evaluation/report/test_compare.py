@@ -9,6 +9,7 @@ from scanpath3d.evaluation.report.compare import compare
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.settings import load_settings
 from tests.helpers import build, write_settings
+from tests.test_docs import follow
 
 
 @pytest.fixture
@@ -79,3 +80,9 @@ def test_a_damaged_report_is_named_and_the_others_are_compared(file, caplog):
 def test_a_store_with_no_report_says_so(tmp_path):
     with pytest.raises(UserError, match="has no report yet"):
         compare(load_settings(write_settings(tmp_path)))
+
+
+def test_the_command_in_the_docs(table_run, monkeypatch, capsys):
+    monkeypatch.chdir(table_run.parent)
+    follow("report")
+    assert row_of(capsys.readouterr().out, "mine_low") == ["0.250 (0.250 to 0.250)"]

@@ -13,7 +13,8 @@ A4_TEXT = {"width": 687, "height": 1000}  # 182 mm between the margins
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(table_report, full_report):
+    """The reports are made first, since Dagster cannot run inside Playwright's event loop."""
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if program is None:
         pytest.skip("no Chromium on the PATH")
