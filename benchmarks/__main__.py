@@ -1,26 +1,41 @@
-"""Each stage beside its plain baseline: `python -m benchmarks [gaze frames metrics idle chain]`."""
+"""Run every timed benchmark, or the named ones: `python -m benchmarks [PART ...]`. Each prints Markdown tables."""
 
+import subprocess
 import sys
-import tempfile
-from pathlib import Path
+import time
 
-from benchmarks.chain import chain
-from benchmarks.frames import frames
-from benchmarks.gaze import gaze
-from benchmarks.idle import idle
-from benchmarks.metrics import metrics
+PARTS = [  # modules of this package
+    "chain",
+    "models",
+    "encoder",
+    "steps",
+    "cafe",
+    "commands",
+    "growth",
+    "inspect_scale",
+    "storage",
+    "gaze",
+    "frames",
+    "metrics",
+    "live",
+    "horizon",
+    "download",
+]
 
 
 def main() -> None:
-    benchmarks = {function.__name__: function for function in (gaze, frames, metrics, idle, chain)}
-    if not set(sys.argv[1:]) <= benchmarks.keys():
-        sys.exit(__doc__)
-    print("| Stage | Input | Plain, s | Ours, s | Speed-up | Target | Peak MB, plain and ours | Agreement |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
-    for name in sys.argv[1:] or benchmarks:
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in benchmarks[name](Path(scratch)):
-                print(row, flush=True)
+    chosen = sys.argv[1:] or PARTS
+    if not set(chosen) <= set(PARTS):
+        sys.exit(f"{__doc__}\nThe parts are: {', '.join(PARTS)}.")
+    failed = []
+    for part in chosen:
+        print(f"\n## {part}\n", flush=True)
+        start = time.perf_counter()
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{part}"]).returncode:
+            failed.append(part)
+        print(f"\n({time.perf_counter() - start:.0f} s)", flush=True)
+    if failed:
+        sys.exit(f"These parts failed: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

@@ -1,163 +1,188 @@
-"""The matrix-bound stages and the whole chain, on simulated 1408 px video at 30 frames a second, with DINOv2-B.
+"""Features, the training of `paper` and the whole chain, on simulated 1408 px video, with DINOv2-B.
 
-Both sides use the same device and start cold, so `features` includes loading libraries and weights.
+Both sides use the same device and start cold, so the features' time includes loading libraries and weights. The plain
+recipe encodes a sample of the frames, and that time is scaled to all of them. It then trains on our features.
 """
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import plain
-from benchmarks.measure import Cost, Row, adt_settings, apart, build, cosine, cost_of, measured, real_video, simulate
+from benchmarks.commands import ways_to_run
+from benchmarks.inputs import TO_FEATURES, scratch_folder, settings_file, simulate
+from benchmarks.measure import (
+    ADT_FIXATIONS,
+    ADT_TRAINING_WINDOWS,
+    Comparison,
+    Cost,
+    apart,
+    cosine,
+    cost_of,
+    in_worker,
+    measured,
+    print_comparisons,
+)
 from scanpath3d.evaluation.experiment import Experiment
-from scanpath3d.pipeline.features.cache import Rows
+from scanpath3d.model.stage import MODELS
+from scanpath3d.pipeline.features.stage import FEATURES
+from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import Video
-from scanpath3d.pipeline.settings import Compute, Settings
+from scanpath3d.pipeline.recordings.splits import SPLITS
 from scanpath3d.pipeline.windows.cut import frame_of
 from scanpath3d.pipeline.windows.load import load_split
+from tests.helpers import build, plan_of
 
+SMALL, LARGE = (4, 4), (5, 30)  # sequences, and the seconds of each
+PLAIN_SAMPLE = 64  # frames
+SEEDS = [0, 1, 2]
 ENCODER_GFLOP = 46.3  # DINOv2-B on one 224 px image
 TRAINING_GFLOP = 4.1  # `paper`, forward and backward, on one window
-SEEDS = [0, 1, 2]
 
 
-def _precisions() -> tuple[list[str], str, float]:
-    """Those worth timing for the encoder here, the default first; training's; and the target speed-up."""
-    from scanpath3d.pipeline.features.hardware import choose_hardware
-
-    hardware = choose_hardware(Compute())
-    floats = "bfloat16" if hardware.bfloat16 else "float32"
-    if hardware.device.type != "cpu":
-        return [floats], floats, 3
-    return (["int8", floats], floats, 1) if hardware.int8 else ([floats, "int8"], floats, 4)
-
-
-def _matrix_rate(precision: str) -> float:
-    """The best rate of large products, in billions of operations a second."""
+def _matrix_rate() -> float:
+    """The best rate of large products in the default floating-point type, in billions of operations a second."""
     import torch
 
     from scanpath3d.pipeline.features.hardware import take_hardware
-    from scanpath3d.pipeline.features.int8 import integer_product
-    from scanpath3d.pipeline.features.threads import one_core_each, spread
+    from scanpath3d.pipeline.settings import Compute
 
-    device, side, best = take_hardware(Compute()).device, 2048, 0.0
-    whole = np.random.default_rng(0).integers(64, size=(side, side), dtype="u1")
-    product, threads = integer_product(whole.astype("i1"), np.ones(side, "f4")), torch.get_num_threads()
-    floats = torch.randn(side, side, device=device, dtype=torch.bfloat16 if precision == "bfloat16" else None)
-    for _ in range(200):  # enough to catch a quiet moment on a shared machine
+    hardware = take_hardware(Compute())
+    side = 2048
+    matrix = torch.randn(side, side, device=hardware.device, dtype=torch.bfloat16 if hardware.bfloat16 else None)
+    best = 0.0
+    for _ in range(100):  # enough to catch a quiet moment on a shared machine
         start = time.perf_counter()
-        if precision == "int8":
-            with one_core_each():
-                list(spread(product, np.array_split(whole, threads)))
-        else:
-            (floats @ floats)[0, 0].item()
+        (matrix @ matrix)[0, 0].item()
         best = max(best, 2 * side**3 / (time.perf_counter() - start) / 1e9)
     return best
 
 
-def _real_cosine(settings: Settings) -> str:
-    """Of the encoder alone, and with each side's own way of decoding too."""
-    from scanpath3d.pipeline.features.encoder import Encoder
-    from scanpath3d.pipeline.features.hardware import take_hardware
-
-    if (file := real_video()) is None:
-        return "no real frames"
-    images, encoder = (
-        plain.frames(file, np.arange(3)),
-        Encoder(settings.features.encoder, take_hardware(settings.compute)),
-    )
-    expected = plain.features(plain.encoder(settings.features.encoder), images)[:, 1:]
-    alone, whole = (cosine(encoder(x)[1], expected) for x in (images, np.stack([*map(Video(file).frame, range(3))])))
-    return f"real frames {alone:.4f}, with our decoding {whole:.4f}"
-
-
-def _ours(settings: Settings) -> dict[str, Cost]:
+def _ours(file: Path) -> dict[str, Cost]:
     with measured() as whole:
-        build(settings, "recordings", "gaze_points", "fixations", "windows", "frames")
-        costs = {stage: cost_of(build, settings, stage) for stage in ("features", "models")}
-        build(settings, "predictions", "eval_report")
+        build(file, TO_FEATURES[:-1])
+        costs = {stage: cost_of(build, file, [stage]) for stage in ("features", "models")}
+        build(file, ["predictions", "eval_report"])
     return costs | {"whole": whole}
 
 
-def _plain(settings: Settings, scratch: Path) -> tuple[dict[str, Cost], float]:
-    """It borrows our fixations and windows, which take no time to speak of, and writes no report."""
-    plan, costs = Experiment(settings), {}
-    splits = {split: load_split(settings, plan.corpus, split) for split in ("train", "val", "test")}
-    with measured() as costs["whole"]:
-        images = {}
-        for name, entry in plan.sequences.items():
+def _save_as_float32(plan: Experiment, folder: Path) -> None:
+    """Our features of each split, as the plain recipe would have kept its own."""
+    import zarr
+
+    for split in SPLITS:
+        caches = [zarr.open_group(plan.store.features(name), mode="r") for name in load_split(plan, split).names]
+        tokens = [np.concatenate([cache["global"][:][:, None], cache["patches"][:]], axis=1) for cache in caches]
+        np.save(folder / split, np.concatenate(tokens, dtype=np.float32))
+
+
+def _plain_frames(plan: Experiment, scratch: Path) -> Array:
+    """The frame of every fixation, those of the training windows' sequences first."""
+    images = []
+    for split in SPLITS:
+        for name in load_split(plan, split).names:
+            entry = plan.sequences[name]
             plain.gaze_points(entry.path, scratch / f"{name}.parquet")
             last_ns = pd.read_parquet(plan.store.fixations(name))["last_ns"].to_numpy()
-            images[name] = plain.frames(entry.video, frame_of(Video(entry.video).times_ns, last_ns, 0.25))
-        with measured() as costs["features"]:
-            network = plain.encoder(settings.features.encoder)
-            for split, windows in splits.items():
-                np.save(scratch / split, np.concatenate([plain.features(network, images[n]) for n in windows.names]))
-            del network
-        with measured() as costs["models"]:
+            rows = frame_of(Video(entry.video).times_ns, last_ns, plan.settings.windows.max_frame_age_s)
+            images.append(plain.frames(entry.video, rows))
+    return np.concatenate(images)
+
+
+def _plain(file: Path) -> tuple[dict[str, Cost], float, float]:
+    """Its costs, its features' cosine with ours, and its validation error.
+
+    It borrows our fixations and windows, which take no time to speak of, and writes no report.
+    """
+    plan, scratch = plan_of(file), file.parent
+    windows = {split: load_split(plan, split) for split in SPLITS}
+    with measured() as whole:
+        images = _plain_frames(plan, scratch)
+        with measured() as encoding:
+            from benchmarks import plain_torch
+
+            encoder = plain_torch.StockEncoder().to(plain_torch.DEVICE)
+            with measured() as sample:
+                tokens = plain_torch.features(encoder, images[:PLAIN_SAMPLE])
+            del encoder
+        with measured() as training:
             from scanpath3d.model.inference.forecast import forecast
             from scanpath3d.model.saved import load_model
             from scanpath3d.model.training.examples import Examples, mean_error
 
-            mapped = {split: plain.MappedFeatures(scratch / f"{split}.npy") for split in splits}
-            card, errors = load_model(plan.store.model("paper")).card, []
-            for model in plain.epochs(card, splits["train"], mapped["train"]):
-                errors.append(mean_error(model, Examples(splits["val"], mapped["val"])))
-        test = splits["test"]
+            mapped = {split: plain_torch.MappedFeatures(scratch / f"{split}.npy") for split in SPLITS}
+            metadata = load_model(plan.store.model("paper")).metadata
+            errors = []
+            for model in plain_torch.epochs(metadata, windows["train"], mapped["train"]):
+                errors.append(mean_error(model, Examples(windows["val"], mapped["val"])))
+        test = windows["test"]
         for pair in zip(forecast(model, test.tracks, test.last, mapped["test"])["path"], test.truth(), strict=True):
             plain.metrics(*pair)
-    return costs, min(errors)
+
+    other_frames_s = sample.seconds * (len(images) / len(tokens) - 1)
+    encoding.seconds += other_frames_s
+    whole.seconds += other_frames_s
+    agreement = cosine(tokens, np.concatenate([mapped[split].tokens[: len(tokens)] for split in SPLITS])[: len(tokens)])
+    return {"whole": whole, "features": encoding, "models": training}, agreement, min(errors)
 
 
-def _share(gflop: float, cost: Cost, precision: str) -> str:
-    rate = apart(_matrix_rate, precision)
-    return f"{gflop / cost.seconds / rate:.0%} of {rate:.0f} GOP/s"
+def _settings(folder: Path, size: tuple[int, int]) -> Path:
+    sequences = simulate(size[0], seconds=size[1], video_px=1408, video_fps=30)
+    return settings_file(folder, source={"path": sequences[0].parent}, train={"models": ["paper"]})
 
 
-def _features_row(settings: Settings, precision: str, row: Row, scratch: Path) -> Row:
-    plan = Experiment(settings)
-    images = sum(plan.info(job)["encoded"] for job in plan.jobs("features").values())
-    patches = Rows(plan.store.features(load_split(settings, plan.corpus, "val").names[0]) / "patches")
-    agreement = cosine(patches.read(0, patches.shape[0]), np.load(scratch / "val.npy")[: patches.shape[0], 1:])
-    notes = [
-        f"cosine {agreement:.4f}",
-        apart(_real_cosine, settings),
-        _share(images * ENCODER_GFLOP, row.ours, precision),
-    ]
-    return replace(row, stage=f"Features, {precision}", size=f"{images} frames", agreement="; ".join(notes))
+def _adt_hours(costs: list[Cost], scale: float) -> str:
+    return "hours for ADT " + " and ".join(f"{cost.seconds * scale / 3600:.2f}" for cost in costs)
 
 
-def _compare(scratch: Path, count: int, seconds: int) -> Iterator[Row]:
-    folder = simulate(scratch / "made", count, seconds=seconds, video_px=1408, video_fps=30)[0].parent
+def _compare(folder: Path, size: tuple[int, int], matrix_rate: float) -> Iterator[Comparison]:
+    file = _settings(folder, size)
+    ours = apart(_ours, file)
+    _save_as_float32(plan_of(file), folder)
+    stock, agreement, plain_error = apart(_plain, file)
+    seeds = {"train": {"seeds": SEEDS}}
+    apart(partial(build, file, ["models"], **seeds))
+    plan = plan_of(file, **seeds)
 
-    def settings(seeds: list[int] = SEEDS[:1], **compute: Any) -> Settings:
-        return adt_settings(folder, scratch / "store", train={"models": ["paper"], "seeds": seeds}, compute=compute)
+    def share(gflop: float, stage: str) -> str:
+        return f"{gflop / ours[stage].seconds / matrix_rate:.0%} of {matrix_rate:.0f} GFLOP/s"
 
-    (default, *others), floats, target = apart(_precisions)
-    fast = apart(_ours, settings())
-    slow, plain_error = apart(_plain, settings(), scratch)
-    yield Row("Whole chain", f"{count} x {seconds} s", slow["whole"], fast["whole"], target, "")
+    caches = plan.summaries(FEATURES.step).values()
+    frames = sum(cache.encoded for cache in caches)
+    precision = next(iter(caches)).precisions[0]
+    costs = [stock["features"], ours["features"]]
+    notes = [f"cosine {agreement:.4f}", share(frames * ENCODER_GFLOP, "features")]
+    notes += [_adt_hours(costs, ADT_FIXATIONS / frames)] if size == LARGE else []
+    yield Comparison(f"Features, {precision}", f"{frames:,} frames", *costs, notes="; ".join(notes))
 
-    apart(build, settings(SEEDS), "models")
-    plan = Experiment(settings(SEEDS))
-    runs = [plan.info(job) for job in plan.runs("paper").values()]
-    windows, errors = runs[0]["train_windows"], ", ".join(f"{run['val_euc']:.3f}" for run in runs)
-    notes = f"validation EUC {plain_error:.3f}; ours by seed {errors}; "
-    notes += _share(3 * windows * TRAINING_GFLOP, fast["models"], floats)
-    yield Row(f"Training `paper`, {floats}", f"3 x {windows} windows", slow["models"], fast["models"], target, notes)
+    runs = list(plan.summaries(MODELS.step).values())
+    epochs, windows = plan.specs["paper"].epochs, runs[0].train_windows
+    costs = [stock["models"], ours["models"]]
+    errors = ", ".join(f"{run.val_euc:.3f}" for run in runs)
+    notes = [f"validation EUC {plain_error:.3f}, and ours by seed {errors}"]
+    notes += [share(epochs * windows * TRAINING_GFLOP, "models")]
+    notes += [_adt_hours(costs, ADT_TRAINING_WINDOWS / windows)] if size == LARGE else []
+    target = 8.5 if size == LARGE and precision == "bfloat16" else 0
+    yield Comparison("Training `paper`", f"{epochs} x {windows:,} windows", *costs, target, "; ".join(notes))
 
-    row = Row("", "", slow["features"], fast["features"], target, "")
-    yield _features_row(settings(), default, row, scratch)
-    for precision in others:
-        cost = apart(cost_of, build, settings(precision=precision), "features")
-        yield _features_row(settings(precision=precision), precision, replace(row, ours=cost, target=0), scratch)
+    label = f"{size[0]} x {size[1]} s"
+    yield Comparison("Whole chain", label, stock["whole"], ours["whole"])
+    if size == SMALL:
+        for number, way in enumerate(ways_to_run(file)):
+            run = ways_to_run(_settings(folder / str(number), size))[way]
+            yield Comparison(f"Whole chain, {way}", label, stock["whole"], cost_of(run))
 
 
-def chain(scratch: Path) -> Iterator[Row]:
-    for count, seconds in ((4, 4), (6, 36)):
-        yield from _compare(scratch / str(seconds), count, seconds)
+def chain(scratch: Path) -> Iterator[Comparison]:
+    matrix_rate = in_worker(_matrix_rate)
+    yield from _compare(scratch / "large", LARGE, matrix_rate)
+    yield from _compare(scratch / "small", SMALL, matrix_rate)
+
+
+if __name__ == "__main__":
+    with scratch_folder() as folder:
+        print_comparisons(chain(folder))

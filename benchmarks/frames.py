@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import plain
-from benchmarks.measure import Cost, Row, apart, cosine, cost_of, real_video, simulate
+from benchmarks.inputs import real_data, sample_video, scratch_folder
+from benchmarks.measure import Comparison, Cost, apart, cosine, cost_of, print_comparisons
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
@@ -24,19 +25,25 @@ def _frames_side(ours: bool, file: Path, counts: tuple[int, ...]) -> tuple[list[
 
 
 def _encode(images: Array) -> Array:
-    return plain.features(plain.encoder("facebook/dinov2-base"), images)
+    from benchmarks.plain_torch import DEVICE, StockEncoder, features
+
+    return features(StockEncoder().to(DEVICE), images)
 
 
-def frames(scratch: Path) -> Iterator[Row]:
+def frames(scratch: Path) -> Iterator[Comparison]:
     """One core, without storing. Real frames if SCANPATH3D_REAL_DATA holds ADT's sample."""
-    real = real_video()
-    source = Video(real or simulate(scratch / "made", 1, seconds=1, video_px=1408)[0] / "video.vrs")
-    jpegs, counts = [bytes(source._raw[index].image_blocks[0]) for index in range(3)], (60, 700)
+    source = Video(sample_video())
+    jpegs = [bytes(source._raw[index].image_blocks[0]) for index in range(3)]
+    counts = (60, 700)
     write_vrs(scratch / "video.vrs", 1408, 30, ((10**9 + i * 33_328_000, jpegs[i % 3]) for i in range(max(counts))))
-    (slow, expected), (fast, found) = (
-        apart(_frames_side, ours, scratch / "video.vrs", counts) for ours in (False, True)
-    )
+    slow, expected = apart(_frames_side, False, scratch / "video.vrs", counts)
+    fast, found = apart(_frames_side, True, scratch / "video.vrs", counts)
     agreement = cosine(*np.split(apart(_encode, np.concatenate([expected, found])), 2))
     for count, a, b in zip(counts, slow, fast, strict=True):
-        size = f"{count} {'real' if real else 'simulated'} frames"
-        yield Row("Frames", size, a, b, 3, f"feature cosine {agreement:.4f}")
+        size = f"{count} {'real' if real_data('adt-sample') else 'simulated'} frames"
+        yield Comparison("Frames", size, a, b, 3, f"feature cosine {agreement:.4f}")
+
+
+if __name__ == "__main__":
+    with scratch_folder() as folder:
+        print_comparisons(frames(folder))

@@ -4,6 +4,7 @@ Each model is trained on both kinds with the same seed, and scored on every wind
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -30,7 +31,7 @@ def trained(file: str | Path, precision: str) -> Experiment:
 def errors(name: str, split: str, trained_in: Experiment, fed_from: Experiment) -> tuple[Array, Array]:
     """Each window's EUC, and its sequence."""
     model = load_model(trained_in.store.model(name))
-    examples = load_examples(fed_from.settings, fed_from.corpus, split, model.card.spec, torch.device("cpu"))
+    examples = load_examples(fed_from, split, model.metadata.spec, model.network, torch.device("cpu"))
     windows = examples.overlapping().windows
     path = forecast(model, windows.tracks, windows.last, examples.features)["path"]
     return length((path - windows.truth())[..., :3]).mean(axis=1), windows.tracks.track[windows.last]
@@ -40,8 +41,9 @@ def main(file: str | Path) -> None:
     exact, rounded = trained(file, "float32"), trained(file, "int8")
     print("\n| Model | Split | Windows | EUC in float32 | Change with int8 throughout | Change if only fed int8 |")
     print("|---|---|--:|--:|---|---|")
-    for name, split in ((name, split) for name in MODELS for split in ("val", "test")):
-        (base, groups), cells = errors(name, split, exact, exact), []
+    for name, split in product(MODELS, ("val", "test")):
+        base, groups = errors(name, split, exact, exact)
+        cells = []
         for trained_in in (rounded, exact):
             change = errors(name, split, trained_in, rounded)[0] - base
             (low,), (high,) = interval(change[:, None], groups)

@@ -1,39 +1,59 @@
-"""Latency and memory of live forecasting: `python -m benchmarks.live MODEL RECORDING [HOURS]`.
+"""Latency and memory of live forecasts of fixations: `python -m benchmarks.live [MINUTES]`.
 
-The recording is replayed in a loop. For a model with video, each sample comes with a 1408 px frame.
+A simulated recording is replayed in a loop, as fast as it is taken. For the model with video, each sample comes with a
+1408 px frame.
 """
 
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 
-from scanpath3d.model.inference.live import LiveForecaster
-from scanpath3d.model.inference.predict import predict
+import scanpath3d
+from benchmarks.inputs import TO_FEATURES, scratch_folder, settings_file, simulate
+from benchmarks.measure import apart, print_table
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
+from tests.helpers import build
 
 
-def main(model: str, recording: str, hours: str = "0.2") -> None:
-    points, live = predict(model, recording).gaze_points, LiveForecaster(model)
+def _replay(model: Path, recording: Path, with_video: bool, minutes: float) -> list[object]:
+    points = scanpath3d.predict(model.with_name("lookahead_gaze"), recording).gaze_points
     times, poses, gaze = (points[columns].to_numpy() for columns in ("time_ns", POSE, XYZ))
-    frame = np.zeros((1408, 1408, 3), np.uint8) if live._encoder else None
+    frame = np.zeros((1408, 1408, 3), np.uint8) if with_video else None
     lap_ns = int(times[-1] - times[0]) + 10**9
-    laps = max(round(float(hours) * 3600e9 / lap_ns), 2)
-    seconds, made, memory = np.ones((laps, len(times)), np.float32), np.ones((laps, len(times)), bool), []
+    laps = max(round(minutes * 60e9 / lap_ns), 2)
+
+    live = scanpath3d.LiveForecaster(model)
+    seconds = np.ones((laps, len(times)), np.float32)
+    gave_forecast = np.ones((laps, len(times)), bool)
+    memory = []
     for lap in range(laps):
         for row in range(len(times)):
             start = time.perf_counter()
-            made[lap, row] = live.push(int(times[row]) + lap * lap_ns, poses[row], gaze[row], frame) is not None
+            forecast = live.push(int(times[row]) + lap * lap_ns, poses[row], gaze[row], frame)
             seconds[lap, row] = time.perf_counter() - start
+            gave_forecast[lap, row] = forecast is not None
         memory.append(psutil.Process().memory_info().rss / 1e6)
-    for label, values in (("every push", seconds), ("pushes that return a forecast", seconds[made])):
-        median, tail = np.percentile(values, [50, 99]) * 1000
-        print(f"{label}: {values.size:,}, median {median:.2f} ms, 99th percentile {tail:.2f} ms")
-    print(
-        f"memory: {memory[0]:.0f} MB after the first lap, {memory[-1]:.0f} MB after {laps * lap_ns / 3600e9:.1f} hours"
-    )
+
+    timed = "any `push`" if with_video else "a `push` that returns a forecast"
+    median, tail = np.percentile(seconds if with_video else seconds[gave_forecast], [50, 99]) * 1000
+    return [f"`{model.name}`: {timed}", median, tail, f"{memory[0]:,.0f} and {memory[-1]:,.0f}"]
+
+
+def main(minutes: float = 5) -> None:
+    with scratch_folder() as folder:
+        source = {"path": simulate(4, seconds=4)[0].parent}
+        file = settings_file(folder, source=source, train={"models": ["lookahead_gaze", "lookahead"], "epochs": 1})
+        apart(build, file, [*TO_FEATURES, "models"])
+        models, recording = folder / "store/models", simulate(2, seconds=30)[0]
+        rows = [
+            apart(_replay, models / "lookahead_gaze", recording, False, minutes),
+            apart(_replay, models / "lookahead", recording, True, 1),
+        ]
+    print_table(["Stream", "Median, ms", "99th percentile, ms", "MB, first and last"], rows)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(float, sys.argv[1:]))

@@ -1,25 +1,26 @@
-"""Clocks, memory gauges and inputs that the benchmarks share."""
+"""The clocks, memory gauges and tables that the benchmarks share."""
 
+import math
 import multiprocessing
-import os
-import shutil
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
-from scanpath3d.evaluation.chain import STAGES, open_run
-from scanpath3d.pipeline.engine.workers import close_idle
+from scanpath3d.pipeline.engine.workers import Failed, close_idle, isolated
 from scanpath3d.pipeline.geometry import Array, length
-from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
-from scanpath3d.pipeline.settings import Settings, load_settings
+
+# All of ADT, as the paper's 646 test windows scale
+ADT_FIXATIONS = 125_000
+ADT_TRAINING_WINDOWS = 87_000
 
 
 @dataclass
@@ -28,46 +29,17 @@ class Cost:
     peak_mb: float = 0.0  # resident memory of this process and its children together
 
 
-@dataclass(frozen=True)
-class Row:
-    stage: str
-    size: str
-    plain: Cost
-    ours: Cost
-    target: float  # the least speed-up wanted; 0 for none
-    agreement: str
-
-    def __str__(self) -> str:
-        ratio = self.plain.seconds / self.ours.seconds
-        target = f"{self.target:.3g}{'' if ratio >= self.target else ', missed'}" if self.target else ""
-        cells = [self.stage, self.size, f"{self.plain.seconds:.3g}", f"{self.ours.seconds:.3g}", f"{ratio:.3g}", target]
-        return f"| {' | '.join(cells)} | {self.plain.peak_mb:,.0f} and {self.ours.peak_mb:,.0f} | {self.agreement} |"
-
-
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call it in a new process, whose memory and loaded libraries are its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
-def cosine(a: Array, b: Array) -> float:
-    a, b = a.astype(np.float32), b.astype(np.float32)
-    return float(((a * b).sum(-1) / length(a) / length(b)).mean())
-
-
-def real_video() -> Path | None:
-    folder = os.environ.get("SCANPATH3D_REAL_DATA")
-    return next(Path(folder).glob("adt-sample/*/video.vrs"), None) if folder else None
-
-
 @contextmanager
 def measured() -> Iterator[Cost]:
-    cost, done, me = Cost(), threading.Event(), psutil.Process()
+    cost = Cost()
+    done = threading.Event()
+    this_process = psutil.Process()
 
     def watch() -> None:
         while True:
             with suppress(psutil.Error):
-                resident = sum(process.memory_info().rss for process in [me, *me.children(recursive=True)])
+                processes = [this_process, *this_process.children(recursive=True)]
+                resident = sum(process.memory_info().rss for process in processes)
                 cost.peak_mb = max(cost.peak_mb, resident / 1e6)
             if done.wait(0.25):
                 return
@@ -89,25 +61,81 @@ def cost_of(work: Callable[..., Any], *arguments: Any) -> Cost:
     return cost
 
 
-def build(settings: Settings, *assets: str) -> None:
-    with open_run(settings, assets) as run:
-        for asset in assets:
-            run.materialize(STAGES[asset])
+def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each one's shortest time. They take turns, so that a busy spell of the machine slows them all alike."""
+    best = dict.fromkeys(contenders, math.inf)
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            work()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
 
 
-def adt_settings(sequences: Path, store: Path, **more: Any) -> Settings:
-    return load_settings(None, {"store": store, "source": {"path": sequences}} | more)
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call it in a new process, whose memory and loaded libraries are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
-def simulate(folder: Path, count: int, **options: Any) -> list[Path]:
-    settings = load_settings(None, {"store": folder, "source": SimulatedSource(count=count, **options).model_dump()})
-    build(settings, "recordings")
-    close_idle()  # so that their memory is not counted
-    return sorted((folder / "simulated").iterdir())
+def in_worker(function: Callable[[], Any]) -> Any:
+    """Call it in a new process like those that do a stage's jobs, with their settings of the memory allocator."""
+    outcome = isolated(function)
+    close_idle()
+    if isinstance(outcome, Failed):
+        raise RuntimeError(outcome.cause)
+    return outcome
 
 
-def repeat(sequences: list[Path], folder: Path, count: int) -> Path:
-    """A folder of `count` sequences that are hard links to a few."""
-    for number in range(count):
-        shutil.copytree(sequences[number % len(sequences)], folder / f"copy_seq{number:04}", copy_function=os.link)
-    return folder
+def python(*words: object, env: Mapping[str, str] | None = None) -> None:
+    """Run a whole command, and show its output only if it fails."""
+    result = subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, env=env)
+    if result.returncode:
+        raise RuntimeError(result.stdout + result.stderr)
+
+
+def cosine(a: Array, b: Array) -> float:
+    """The mean over pairs of vectors `[..., width]`."""
+    a, b = a.astype(np.float32), b.astype(np.float32)
+    return float(((a * b).sum(-1) / length(a) / length(b)).mean())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, each row as soon as it is made."""
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
+    print()
+
+
+def verdict(target: float, met: bool) -> str:
+    return f"{target:g}" if met else f"{target:g}, missed"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our code beside the plain recipe."""
+
+    work: str
+    size: str
+    plain: Cost
+    ours: Cost
+    target: float = 0  # the least speed-up wanted, if any
+    notes: str = ""
+
+    def cells(self) -> list[object]:
+        ratio = self.plain.seconds / self.ours.seconds
+        target = verdict(self.target, ratio >= self.target) if self.target else ""
+        memory = f"{self.plain.peak_mb:,.0f} and {self.ours.peak_mb:,.0f}"
+        return [self.work, self.size, self.plain.seconds, self.ours.seconds, ratio, target, memory, self.notes]
+
+
+def print_comparisons(comparisons: Iterable[Comparison]) -> None:
+    header = ["Work", "Input", "Plain, s", "Ours, s", "Speed-up", "Target", "Peak MB, plain and ours", "Notes"]
+    print_table(header, (comparison.cells() for comparison in comparisons))

@@ -1,16 +1,15 @@
 """The ten metrics, on planar paths, which are all that `multimatch_gaze` takes."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import plain
-from benchmarks.measure import Row, measured
+from benchmarks.measure import Comparison, measured, print_comparisons
 from scanpath3d.evaluation.metrics import PAPER_METRICS, score
 
 
-def metrics(scratch: Path) -> Iterator[Row]:
+def metrics() -> Iterator[Comparison]:
     for count in (646, 10_000):
         random = np.random.default_rng(count)
         pred, truth = random.normal(0, 0.3, (2, count, 10, 4)).cumsum(axis=2) * [1, 1, 0, 0]
@@ -21,4 +20,8 @@ def metrics(scratch: Path) -> Iterator[Row]:
         with measured() as fast:
             found = score(pred, truth)
         error = np.abs(np.column_stack([found[name] for name in PAPER_METRICS]) - expected).max()
-        yield Row("Metrics", f"{count:,} windows", slow, fast, 100 * (count == 10_000), f"{error:.0e}")
+        yield Comparison("Metrics", f"{count:,} windows", slow, fast, notes=f"largest difference {error:.0e}")
+
+
+if __name__ == "__main__":
+    print_comparisons(metrics())

@@ -1,8 +1,7 @@
-"""The plain recipe: each stage as one would first write it, on the stock libraries."""
+"""The plain recipe: each stage as one would first write it, on the stock libraries. See `plain_torch.py` too."""
 
-from collections.abc import Iterator
+import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from PIL import Image
 
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import quiet
-from scanpath3d.pipeline.settings import Compute
 
 
 def gaze_points(sequence: Path, out: Path, skip_objects: bool = False) -> None:
@@ -44,76 +42,6 @@ def frames(video: Path, indices: Array) -> Array:
     return np.rot90(np.stack(small), -1, axes=(1, 2))
 
 
-def _device() -> Any:
-    from scanpath3d.pipeline.features.hardware import choose_hardware
-
-    return choose_hardware(Compute()).device
-
-
-def encoder(name: str) -> Any:
-    from transformers import AutoModel, logging
-
-    logging.disable_progress_bar()
-    return AutoModel.from_pretrained(name).to(_device())
-
-
-def features(network: Any, images: Array) -> Array:
-    """float32 `[n, 257, width]`."""
-    import torch
-
-    from scanpath3d.pipeline.features.encoder import normalise
-
-    with torch.inference_mode():
-        batches = torch.from_numpy(images.copy()).split(32)
-        return torch.cat([network(normalise(x.to(network.device))).last_hidden_state.cpu() for x in batches]).numpy()
-
-
-class MappedFeatures:
-    """float32 features in a memory-mapped `.npy` file, `[fixations, 257, width]`."""
-
-    def __init__(self, file: Path) -> None:
-        self.tokens = np.load(file, mmap_mode="r")
-
-    def globals(self, index: Array) -> Any:
-        import torch
-
-        return torch.from_numpy(self.tokens[index, 0])
-
-    def patches(self, index: Array) -> Any:
-        import torch
-
-        return torch.from_numpy(self.tokens[index, 1:])
-
-
-def epochs(card: Any, windows: Any, mapped: MappedFeatures) -> Iterator[Any]:
-    """The model after each epoch. The same network and batches, with torch's own attention and dropout."""
-    import torch
-
-    from scanpath3d.model.batches import make_batch, make_truth, to_device
-    from scanpath3d.model.saved import Model, new_network
-
-    torch.manual_seed(card.seed)
-    spec, device, network = card.spec, _device(), new_network(card)
-    model = Model(card, network.to(device))
-    for layer in [*network.encoder, *network.decoder]:
-        for name, child in layer.named_children():
-            if isinstance(child, torch.nn.Dropout):
-                setattr(layer, name, torch.nn.Dropout(spec.dropout))
-            if isinstance(child, torch.nn.MultiheadAttention):
-                stock = torch.nn.MultiheadAttention(spec.width, spec.heads, spec.dropout, batch_first=True)
-                stock.load_state_dict(child.state_dict())
-                setattr(layer, name, stock.to(device))
-    optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay)
-    for epoch in range(spec.epochs):
-        order = np.random.default_rng([model.card.seed, epoch]).permutation(windows.last)
-        for last in np.split(order, range(spec.batch, len(order), spec.batch)):
-            optimizer.zero_grad()
-            batch = to_device(make_batch(model, windows.tracks, last, mapped), device)
-            network.train().loss(batch, make_truth(model, windows.tracks, last).to(device)).backward()
-            optimizer.step()
-        yield model
-
-
 def metrics(pred: Array, truth: Array) -> list[float]:
     """The ten metrics of one planar pair `[n, 4]`, in the order of `evaluation.metrics.METRICS`."""
     from multimatch_gaze import docomparison
@@ -127,9 +55,8 @@ def metrics(pred: Array, truth: Array) -> list[float]:
             total[i, j] = d[i][j] + min(total.get(cell, np.inf) for cell in before)
             widest[i, j] = max(d[i][j], min(widest.get(cell, np.inf) for cell in before))
     eye = (sum(map(min, d)) + sum(map(min, zip(*d, strict=True)))) / n
-    tde = sum(min((d[i][j] ** 2 + d[i + 1][j + 1] ** 2) ** 0.5 / 2 for i in range(n - 1)) for j in range(n - 1)) / (
-        n - 1
-    )
+    steps = range(n - 1)
+    tde = sum(min(math.hypot(d[i][j], d[i + 1][j + 1]) / 2 for i in steps) for j in steps) / len(steps)
     paths = [np.rec.fromarrays(path[:, [0, 1, 3]].T, names="start_x,start_y,duration") for path in (pred, truth)]
     multimatch = (1 - np.array(docomparison(*paths, screensize=[3, 4]))) * [10, np.pi, 5, 5, 1]
     return [total[n - 1, n - 1] / n, sum(d[i][i] for i in range(n)) / n, widest[n - 1, n - 1], eye, tde, *multimatch]
