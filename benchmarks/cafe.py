@@ -1,4 +1,4 @@
-"""Train `lookahead` on the café data, on one core in float32 and as by default: `python -m benchmarks.cafe [EPOCHS]`."""
+"""Train `lookahead` on the café data, on one core in float32 and by default: `python -m benchmarks.cafe [EPOCHS]`."""
 
 import sys
 import tarfile
