@@ -9,6 +9,7 @@ from torch import Tensor
 from benchmarks.encoder import fused_attention
 from benchmarks.measure import apart, best_seconds, in_worker, print_table
 from benchmarks.plain_torch import PAPER, PlainPaper, adamw
+from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.network import Batch, Network
 from scanpath3d.model.networks.paper import network as paper
 from scanpath3d.model.networks.spec import Sizes
@@ -81,6 +82,7 @@ def _worker_seconds() -> dict[str, float]:
     ours = {
         f"Ours, {precision}": _ours(hardware),
         "Ours, with torch's dropout": stock_dropout,
+        "Ours, drawing each dropout mask anew": patch.object(dropout, "_OFFSETS", 0)(_ours(hardware)),
         "Ours, without per-core pieces": _ours(hardware, in_pieces=False),
         "Ours, with torch's fused attention": patch.object(paper, "attend", fused_attention)(_ours(hardware)),
     }

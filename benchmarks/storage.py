@@ -10,7 +10,7 @@ import zarr
 
 from benchmarks.inputs import scratch_folder
 from benchmarks.measure import best_seconds, print_table
-from scanpath3d.pipeline.features.cache import PATCHES, Rows, create_cache
+from scanpath3d.pipeline.features.cache import Rows, create_cache
 from scanpath3d.pipeline.parquet import read_parquet, write_parquet
 from tests.helpers import gaze_table
 
@@ -32,7 +32,8 @@ def _parquet(scratch: Path, seconds: int) -> Iterator[list[object]]:
 
 def _zarr(scratch: Path) -> list[object]:
     random = np.random.default_rng(0)
-    create_cache(scratch / "cache", FIXATIONS, WIDTH)["patches"][:] = random.random((PATCHES, WIDTH), np.float32)
+    patches = create_cache(scratch / "cache", FIXATIONS, WIDTH)["patches"]
+    patches[:] = np.ones(patches.shape, np.float16)
     stock, ours = zarr.open_array(scratch / "cache/patches", mode="r"), Rows(scratch / "cache/patches")
     rows = random.integers(FIXATIONS, size=BATCH)
     work = f"Read a batch of {BATCH} frames' features from Zarr"
