@@ -15,6 +15,13 @@ XYZ = ["x", "y", "z"]
 POSE = [f"camera_{part}" for part in ("x", "y", "z", "qx", "qy", "qz", "qw")]
 EYE = [f"eye_{axis}" for axis in XYZ]
 DIRECTION = [f"direction_{axis}" for axis in XYZ]
+MEASURED = [*POSE, *EYE, *DIRECTION, "distance_m"]
+
+# Why a reader has emptied a sample.
+FLAGGED = "flagged by the tracker"
+PLACEHOLDER = "a placeholder in place of a value"
+
+BLOCK_ROWS = 2**16  # a long recording is worked on in blocks, or temporary arrays would outweigh its samples
 
 
 @dataclass(frozen=True)
@@ -46,9 +53,10 @@ class Recording:
 
 
 def samples_table(time_ns: Array, poses: Array, eyes: Array, directions: Array, distances: Array) -> pd.DataFrame:
+    """From `[n]` times, `[n, 7]` poses, `[n, 3]` eyes and directions, and `[n]` distances, of which 0 is unknown."""
     distances = np.where(np.isfinite(distances) & (distances > 0), distances, np.nan)
     values = [time_ns, *poses.T, *eyes.T, *directions.T, distances]
-    return pd.DataFrame(dict(zip(["time_ns", *POSE, *EYE, *DIRECTION, "distance_m"], values, strict=True)))
+    return pd.DataFrame(dict(zip(["time_ns", *MEASURED], values, strict=True)))
 
 
 def samples_from_points(time_ns: Array, poses: Array, points: Array) -> pd.DataFrame:

@@ -6,8 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import Array, length, pose_of, unit
-from scanpath3d.pipeline.recordings.formats.columns import in_time_order, read_columns, stack
+from scanpath3d.pipeline.geometry import Array, length, unit
+from scanpath3d.pipeline.recordings.formats.columns import read_columns, stack
+from scanpath3d.pipeline.recordings.formats.conventions import OPENXR
+from scanpath3d.pipeline.recordings.formats.ordering import in_time_order
 from scanpath3d.pipeline.recordings.recording import Recording, Setup, rate_of, samples_table
 
 _TIMES = ["timestep", "Timestamp"]  # milliseconds, by NTHU's name and by Rutgers'
@@ -16,7 +18,6 @@ _HEAD = [f"Quaternion{axis}" for axis in "XYZW"]
 _GAZE = [f"GazeQ{axis}" for axis in "XYZW"]
 _FORWARD = np.array([0.0, 0.0, -1.0])
 _UP = [0.0, 1.0, 0.0]
-_HEAD_CAMERA = Rotation.from_euler("x", 180, degrees=True)
 
 
 def _read_scene(file: Path, scene: str) -> tuple[Rotation, float]:
@@ -62,7 +63,7 @@ def read(file: Path, scene_file: Path) -> Recording:
 
     positions = levelling.apply((left[:, :3] + right[:, :3]) / 2) / scale
     head, head_tracked = _rotations(left[:, 3:7])
-    poses = pose_of(positions, levelling * head * _HEAD_CAMERA)
+    poses = OPENXR.camera_poses(positions, levelling * head)
     poses[~head_tracked] = np.nan
 
     left_eye, left_tracked = _rotations(left[:, 7:])

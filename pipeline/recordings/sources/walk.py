@@ -1,0 +1,46 @@
+"""List the files below a folder of recordings, and name the recordings there."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from scanpath3d.pipeline.recordings.sources.source import OwnRecordings
+
+_NAMES_SHOWN = 10
+_HIDDEN = (".", "~$", "__MACOSX")  # with the lock files of spreadsheets, and what macOS adds to a zip
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(_HIDDEN) for part in path.parts)
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links to folders are followed, unless they lead back to one `above`."""
+    real = folder.resolve()
+    if real in above:
+        return
+    for path in folder.iterdir():
+        if path.name.startswith(_HIDDEN):
+            continue
+        if path.is_dir():
+            yield from _walk(path, above | {real})
+        else:
+            yield path
+
+
+def files_below(folder: Path, pattern: str | None = None) -> list[Path]:
+    """All that are not hidden, or those that match a glob, in order."""
+    if pattern is None:
+        return sorted(_walk(folder, frozenset()))
+    return sorted(path for path in folder.glob(pattern) if path.is_file() and not _is_hidden(path.relative_to(folder)))
+
+
+def some_of(items: Sequence[object]) -> str:
+    """A list for a message, cut short if it is long."""
+    more = f" and {len(items) - _NAMES_SHOWN} more" if len(items) > _NAMES_SHOWN else ""
+    return ", ".join(map(str, items[:_NAMES_SHOWN])) + more
+
+
+def name_and_person(source: OwnRecordings, parts: Sequence[str]) -> tuple[str, str]:
+    """For the recording at these parts of a path below the source's. Its first folder is its person, by default."""
+    name = "_".join(parts)
+    return name, source.person_in(name) if source.person else parts[0]
