@@ -10,16 +10,29 @@ from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.store import Store
 
 
+def _splits_in(store: Store) -> dict[Path, dict[str, str]]:
+    """Sequence -> split, by each of the store's files that tells. With `split.file`, only its windows do."""
+    from scanpath3d.pipeline.parquet import read_parquet
+
+    found = {}
+    if listed := read_note(store.split()):
+        found[store.split()] = {name: split for split, names in listed.items() for name in names}
+    if store.windows().is_file():
+        windows = read_parquet(store.windows())
+        found[store.windows()] = dict(zip(windows["sequence"], windows["split"], strict=True))
+    return found
+
+
 def _from_its_store(file: Path, plan: Plan) -> set[str] | None:
     """Format 1 recorded nothing, but the store around such a model has its split."""
-    stores = [Store(folder.parent) for folder in file.resolve().parents if folder.name == "models"]
-    split = read_note(stores[0].split()) if stores else {}
-    if not split:
+    store = next((Store(folder.parent) for folder in file.resolve().parents if folder.name == "models"), None)
+    if store is None or not (found := _splits_in(store)):
         return None
-    store = stores[0]
-    names = [*split.get("train", []), *split.get("val", [])]
-    if store.split().stat().st_mtime_ns > file.stat().st_mtime_ns:  # split anew since, so any of them may have been
-        names += split.get("test", [])
+    from_before = [splits for source, splits in found.items() if source.stat().st_mtime <= file.stat().st_mtime]
+    if from_before:
+        names = [name for name, split in from_before[-1].items() if split != "test"]
+    else:  # it may have been split anew since, so any of them may have been learned from
+        names = [name for splits in found.values() for name in splits]
     # A store that has no content ids yet has only names, and a recording with one of those is taken to be the same.
     contents = plan.selection.contents | store.read_note("source", "owner").get("contents", {})
     return {contents[name] for name in names if name in contents}

@@ -93,6 +93,7 @@ def test_a_model_of_format_1_is_judged_by_its_store(first, old_model, tmp_path, 
     if not has_content_ids:
         (owner,) = old_model.parents[1].rglob("owner*")
         owner.unlink()
+        (old_model.parents[1] / "split.json").unlink()  # as where `split.file` was given
     name = "renamed" if has_content_ids else seen.stem
     with pytest.raises(UserError, match="may, by the split of its store, have learned"):
         next_study(tmp_path / "a", old_model, seen, name).check()

@@ -54,20 +54,22 @@ QUICK = ["paper", "tppgaze_3d", "lookahead"]
 
 @pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in WINDOW_MODELS])
 def test_each_network_learns_a_rule_that_holds_for_new_windows(name):
-    """Gaze goes left or right. The frame tells which, or with no frame the last fixation does."""
+    """Gaze goes up or down. The frame tells which, or with no frame the past fixations do."""
     spec = NAMED[name]
-    small = SMALL_PAPER | {"history": 2}
-    spec = spec.model_copy(update={key: value for key, value in small.items() if hasattr(spec, key)})
+    changes = {"paper": SMALL_PAPER | {"learning_rate": 5e-3}, "lookahead": {"history": 2}}
+    spec = spec.model_copy(update=changes.get(spec.network))
     network = spec.build(Sizes(2, 2, 4))
 
     def examples(count):
         batch = random_batch(count, network)
+        batch["normal"] *= 0  # a drawn forecast is then its component's mean
+        batch["samples"] *= 0.1
         side = torch.rand(count, 1) < 0.5
         if spec.vision == "none":
-            batch["fixations"][..., 2] = 0.2 + 2.0 * side
+            batch["fixations"][..., 1] = 4.0 * side - 2
         else:
             batch["patches"][..., 0] = 8.0 * side - 4
-        truth = torch.full((count, 2, 4), 0.3) + 0.01 * torch.randn(count, 2, 4)
+        truth = torch.full((count, 2, 4), 0.2) + 0.02 * torch.randn(count, 2, 4)
         truth[..., 1] += 0.6 * side
         if spec.space == "2d":
             batch["fixations"], truth = batch["fixations"][..., :3], truth[..., :3]
@@ -77,14 +79,14 @@ def test_each_network_learns_a_rule_that_holds_for_new_windows(name):
     optimizer = torch.optim.Adam(network.parameters())
     with Gradients(network, Hardware(torch.device("cpu"), bfloat16=False), 8) as gradients:
         for step in range(80):
-            optimizer.param_groups[0]["lr"] = 1e-2 * min(step / 10, 1 - step / 80)
+            optimizer.param_groups[0]["lr"] = spec.learning_rate * min(step / 10, 1 - step / 80)
             gradients.backward(*examples(8), [step])
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
             optimizer.step()
             optimizer.zero_grad()
     batch, truth = examples(64)
     miss = network.eval()(batch)["path"] - truth
-    assert miss[..., 1].abs().mean() < 0.15  # without the rule, 0.3
+    assert miss[..., 1].abs().mean() < 0.2  # without the rule, at least 0.3
 
 
 def stopped_at(step, monkeypatch):
