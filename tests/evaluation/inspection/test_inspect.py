@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scanpath3d.assets.cli import main
 from scanpath3d.evaluation.inspection.plots import HEIGHT, WIDTH, detail_plot, overview_plot
 from scanpath3d.evaluation.inspection.show import inspect
 from scanpath3d.evaluation.inspection.survey import take_survey
@@ -58,6 +59,17 @@ def test_figures_of_known_gaze_beside_bad_recordings_and_unsettled_people(tmp_pa
     assert page.count("<svg") == 5
     assert "<img" not in page and "http" not in page
     assert [path.name for path in (tmp_path / "store").iterdir()] == ["inspect"]
+
+
+def test_the_settings_proposed_for_a_table_that_does_not_load_make_it_load(tmp_path, capsys):
+    (tmp_path / "tables").mkdir()
+    gaze_table().rename(columns={"time_s": "Timestamp"}).to_csv(tmp_path / "tables/a.csv", index=False)
+    file = write_settings(tmp_path, source={"kind": "table", "path": "tables"})
+    assert main(["inspect", str(file)]) == 1
+    shown = capsys.readouterr().out
+    file.write_text(shown[shown.index("\n[source]") : shown.index("Plots of each")])
+    assert main(["inspect", str(file)]) == 0
+    assert row_of(capsys.readouterr().out, "a ")[-1] == "ok"
 
 
 def test_the_counts_are_those_of_a_run_with_mixed_rates_and_a_picked_threshold(tmp_path):
