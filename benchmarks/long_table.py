@@ -1,7 +1,6 @@
 """The time and memory that one long table needs, stage by stage: `python -m benchmarks.long_table [HOURS]`."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,13 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.spatial.transform import Rotation
 
-from benchmarks.measure import Cost, apart, build, cost_of
+from benchmarks.inputs import scratch_folder, settings_file
+from benchmarks.measure import Cost, apart, cost_of
 from scanpath3d.pipeline.recordings.formats.tables.layout import TIME, VECTORS
-from scanpath3d.pipeline.settings import load_settings
+from tests.helpers import TO_WINDOWS, build
 
 RATE_HZ = 120
 TARGET_MB = 1500  # for ten hours
-STAGES = ("recordings", "gaze_points", "fixations", "windows")
 _NAMES = [TIME, *VECTORS["head"], *VECTORS["head_q"], *VECTORS["gaze"]]
 _MINUTE = 60 * RATE_HZ
 
@@ -37,20 +36,19 @@ def write_table(file: Path, hours: float) -> None:
             writer.write_table(_minute(number, random))
 
 
-def _run(file: Path, store: Path) -> list[Cost]:
+def _run(settings: Path) -> list[Cost]:
     """All stages in one run's processes, so that what one leaves in memory counts against the next."""
-    settings = load_settings(None, {"store": store, "source": {"kind": "table", "path": file}})
-    return [cost_of(build, settings, stage) for stage in STAGES]
+    return [cost_of(build, settings, [stage]) for stage in TO_WINDOWS]
 
 
 def main(hours: float = 10.0) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch) / "long.csv"
+    with scratch_folder() as folder:
+        file = folder / "long.csv"
         write_table(file, hours)
         print(f"One table of {hours:g} hours at {RATE_HZ} Hz, {file.stat().st_size / 1e6:,.0f} MB of CSV\n")
-        costs = apart(_run, file, Path(scratch) / "store")
+        costs = apart(_run, settings_file(folder, source={"kind": "table", "path": file}))
     print("| Stage | Seconds | Peak MB |\n|---|--:|--:|")
-    for stage, cost in zip(STAGES, costs, strict=True):
+    for stage, cost in zip(TO_WINDOWS, costs, strict=True):
         missed = f", over the target of {TARGET_MB:,}" if cost.peak_mb > TARGET_MB else ""
         print(f"| `{stage}` | {cost.seconds:.3g} | {cost.peak_mb:,.0f}{missed} |")
 

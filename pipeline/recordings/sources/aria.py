@@ -5,11 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.formats.header import find_header
 from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, OwnRecordings, children, first_file
-from scanpath3d.pipeline.recordings.sources.walk import files_below, name_and_person, some_of
+from scanpath3d.pipeline.recordings.sources.walk import files_below, list_passed_over, name_and_person
 from scanpath3d.pipeline.section import Location
 from scanpath3d.pipeline.store import Store
 
@@ -127,9 +126,8 @@ class AriaSource(OwnRecordings):
             _refuse_gaze_alone(files)
 
         unused_videos = set(filter(_is_vrs, files)) - set(videos.values())
-        if passed_over := sorted(unused_videos | (set(deeper) - videos.keys())):
-            listed = some_of([path.relative_to(self.path) for path in passed_over])
-            log.warning(f"Passed over in {self.path}, since no MPS eye gaze goes with them: {listed}.")
+        unused_folders = set(deeper) - videos.keys()
+        list_passed_over(self.path, unused_videos | unused_folders, "since no MPS eye gaze goes with them")
         return [self._entry(folder, video) for folder, video in sorted(videos.items())]
 
     def find(self, store: Store) -> list[Entry]:

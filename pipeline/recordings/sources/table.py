@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.formats.header import column_key, find_header
 from scanpath3d.pipeline.recordings.formats.tables.layout import GAZE_KEYS, KEYS, TIME, names_for
 from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, OwnRecordings, children
-from scanpath3d.pipeline.recordings.sources.walk import files_below, name_and_person, some_of
+from scanpath3d.pipeline.recordings.sources.walk import files_below, list_passed_over, name_and_person
 from scanpath3d.pipeline.section import Section
 from scanpath3d.pipeline.store import Store
 
@@ -144,9 +143,7 @@ class TableSource(OwnRecordings):
         # A damaged table is named like the intact ones. It is kept, as are all if none fits, so that it fails aloud.
         names = {file.name for file in files if self._is_table(file)}
         tables = [file for file in files if file.name in names] or [file for file in files if self.recognises(file)]
-        if passed_over := sorted(set(files) - set(tables)):
-            listed = some_of([file.relative_to(self.path) for file in passed_over])
-            log.warning(f"Passed over in {self.path}, as not tables of gaze: {listed}.")
+        list_passed_over(self.path, set(files) - set(tables), "as not tables of gaze")
         return tables
 
     def _entry(self, table: Path, folders: tuple[str, ...]) -> Entry:

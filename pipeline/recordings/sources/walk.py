@@ -1,8 +1,10 @@
 """List the files below a folder of recordings, and name the recordings there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.errors import some_of
 from scanpath3d.pipeline.recordings.sources.source import OwnRecordings
 
 _NAMES_SHOWN = 10
@@ -34,10 +36,10 @@ def files_below(folder: Path, pattern: str | None = None) -> list[Path]:
     return sorted(path for path in folder.glob(pattern) if path.is_file() and not _is_hidden(path.relative_to(folder)))
 
 
-def some_of(items: Sequence[object]) -> str:
-    """A list for a message, cut short if it is long."""
-    more = f" and {len(items) - _NAMES_SHOWN} more" if len(items) > _NAMES_SHOWN else ""
-    return ", ".join(map(str, items[:_NAMES_SHOWN])) + more
+def list_passed_over(folder: Path, paths: Collection[Path], reason: str) -> None:
+    if paths:
+        names = sorted(str(path.relative_to(folder)) for path in paths)
+        log.warning(f"Passed over in {folder}, {reason}: {some_of(names, _NAMES_SHOWN)}.")
 
 
 def name_and_person(source: OwnRecordings, parts: Sequence[str]) -> tuple[str, str]:
