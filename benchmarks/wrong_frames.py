@@ -34,6 +34,7 @@ FORMS = {
     "w first, gaze in the world": ("world", "world", True),
     "w first, gaze in the head": ("head", "head", True),
 }
+_MISTAKES_EVERY = 4  # recordings
 _FLIP = np.array([1, -1, -1])  # half a turn about x, which makes a camera's axes OpenXR's
 
 
@@ -79,9 +80,12 @@ def main(folders: dict[str, str]) -> None:
                 is_good = assess(recording).cause is None
                 counts = refused.setdefault(f"{kind}, {'good' if is_good else 'failed tracker'}", Counter())
                 counts["recordings"] += 1
-                forms = list(FORMS) if is_good else list(FORMS)[:2]
+                gets_mistakes = is_good and counts["recordings"] % _MISTAKES_EVERY == 0
+                counts["of which with mistakes"] += gets_mistakes
+                forms = [form for form in FORMS if gets_mistakes or form.startswith("right")]
                 counts.update({form: int(refusal(recording, form, Path(scratch)) is not None) for form in forms})
-    rows = [[form, *(counts.get(form) for counts in refused.values())] for form in ("recordings", *FORMS)]
+    labels = ["recordings", "of which with mistakes", *FORMS]
+    rows = [[label, *(counts.get(label) for counts in refused.values())] for label in labels]
     print(tabulate(rows, ["Refused", *refused], "github"))
 
 

@@ -1,5 +1,6 @@
 """The cells of a CSV or Parquet file, a batch of rows at a time: all of them and right, or an error."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ Cells = Any  # one column of a batch, as an Arrow array: strings from text, and 
 MAX_BYTES = 4 * 2**30
 _BATCH_BYTES = 2**23
 _BATCH_ROWS = 2**16
+_ROW_OF_UNITS = re.compile(rb"\A[\r\n]*[^\d\r\n]+[\r\n]")  # below the header: a row with no digit
 _BRACKETS_TO_QUOTES = bytes.maketrans(b"()[]<>", b'""""""')
 
 
@@ -152,6 +154,8 @@ class TextTable(TableFile):
         width = None
         bare_vectors = False  # cells such as (1.0, 2.0, 3.0), with no quotes to protect their commas
         for block in self._blocks():
+            if width is None:
+                block = _ROW_OF_UNITS.sub(b"", block, count=1)
             if not block or block.isspace():
                 continue
             if width is None:

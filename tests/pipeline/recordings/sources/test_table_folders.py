@@ -1,8 +1,6 @@
 """Finding tables in a folder, the settings that docs and `inspect` give for them, and stores of an earlier reader."""
 
-import json
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,8 +12,18 @@ from scanpath3d.pipeline.recordings.quality import assess
 from scanpath3d.pipeline.recordings.recording import XYZ
 from scanpath3d.pipeline.recordings.sources.table import TableSource
 from tests.helpers import TINY_MODEL, build, plan_of, write_settings
-from tests.pipeline.recordings.sources.wearer import Wearer, assert_loads, cells, listed, named, read, read_table
+from tests.pipeline.recordings.sources.wearer import (
+    Wearer,
+    assert_loads,
+    cells,
+    in_head,
+    listed,
+    named,
+    read,
+    read_table,
+)
 from tests.test_docs import blocks
+from tests.test_released_stores import released  # noqa: F401
 
 WEARER = Wearer(30)
 TEXT = WEARER.table().to_csv(index=False)
@@ -70,19 +78,19 @@ def test_settings_that_cannot_work_fail_at_the_start(tmp_path, source):
 
 
 def test_new_keys_enter_the_fingerprint_only_when_they_are_set(tmp_path):
-    released = {"kind": "table", "columns": {}, "time_unit": "s", "length_unit": "m", "convention": "opencv"}
-    released |= {"direction_frame": "world", "up": None}
-    assert TableSource(path=tmp_path, files="*.csv").options() == released
-    assert TableSource(path=tmp_path, valid={}).options() == released | {"valid": {}}
+    first = {"kind": "table", "columns": {}, "time_unit": "s", "length_unit": "m", "convention": "opencv"}
+    first |= {"direction_frame": "world", "up": None}
+    assert TableSource(path=tmp_path, files="*.csv").options() == first
+    assert TableSource(path=tmp_path, valid={}).options() == first | {"valid": {}}
 
 
 def test_what_the_first_reader_misread_is_marked_and_nothing_else(tmp_path):
     def is_marked(table, **source):
         return "revision" in read_table(tmp_path, table, **source)[0].setup.notes
 
-    in_head = WEARER.table().assign(**named("gaze_", WEARER.in_head * WEARER.distances[:, None]))
+    point_in_head = WEARER.table().assign(**named("gaze_", WEARER.in_head * WEARER.distances[:, None]))
     flagged = WEARER.table().assign(valid=WEARER.time != 1)
-    assert is_marked(in_head, direction_frame="head") and is_marked(flagged)
+    assert is_marked(point_in_head, direction_frame="head") and is_marked(flagged)
     assert not is_marked(WEARER.rays(WEARER.in_head), direction_frame="head")
     assert not is_marked(flagged.assign(gaze_x=flagged["gaze_x"].where(flagged["valid"])))
 
@@ -191,17 +199,24 @@ def test_the_real_hololens_files_give_a_report(trackers, tmp_path):
     assert not plan_of(file).left_out and (tmp_path / "store/report/index.html").exists()
 
 
-def as_if_by_the_first_reader(store):
-    for note in Path(store).rglob("recordings/*.done.json"):
-        receipt = json.loads(note.read_text())
-        receipt["info"] |= {"reader_version": 1, "revision": None}
-        note.write_text(json.dumps(receipt))
+@pytest.mark.slow
+def test_a_released_store_keeps_what_was_read_rightly_and_loses_what_was_not(released, tmp_path):  # noqa: F811
+    tables = {
+        "right.csv": WEARER.rays(WEARER.in_head),
+        "point.csv": WEARER.table().assign(**named("gaze_", WEARER.in_head * WEARER.distances[:, None])),
+        "mirrored.csv": WEARER.rays(WEARER.in_head * [-1, 1, 1]),
+    }
+    source = {"kind": "table", "path": "logs", "convention": "unity", "direction_frame": "head"}
+    tables["point.csv"][["head_x", "head_y"]] = 0.2, 0.3  # near enough to the origin for the release to take it
+    write(tmp_path / "logs", {name: table.to_csv(index=False) for name, table in tables.items()})
+    file = write_settings(tmp_path, source=source)
+    released(tmp_path, "run", "settings.toml", "--select", "*gaze_points")
+    samples = tmp_path / "store/recordings/right/samples.parquet"
+    before = pd.read_parquet(samples)
 
-
-def test_a_store_s_tables_are_read_again_and_nothing_else_is_redone(tmp_path):
-    write(tmp_path / "logs", {"a.csv": TEXT})
-    file = write_settings(tmp_path, source={"kind": "table", "path": "logs", "convention": "unity"})
-    stages = ["recordings", "gaze_points"]
-    build(file, stages)
-    as_if_by_the_first_reader(tmp_path / "store")
-    assert build(file, stages) == {"recordings": 1, "gaze_points": 0}
+    with pytest.raises(UserError, match=r"mirrored\.csv: .* is mirrored"):
+        build(file, ["recordings"])
+    assert build(file, ["recordings", "gaze_points"], source={"exclude": ["mirrored"]})["gaze_points"] == 1
+    pd.testing.assert_frame_equal(pd.read_parquet(samples), before, rtol=0, atol=1e-12)
+    points = pd.read_parquet(tmp_path / "store/gaze_points/point.parquet")
+    np.testing.assert_allclose(in_head(points), WEARER.in_head * WEARER.distances[:, None] * [1, -1, 1], atol=1e-9)

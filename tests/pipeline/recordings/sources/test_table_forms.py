@@ -27,6 +27,7 @@ SAVED = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "capitals and spaces": "\n".join([HEADER.upper(), *ROWS]).replace(",", " , "),
     "a title and empty rows": "\n".join(["Study 3, pilot", "", HEADER, "", *ROWS[:9], "," * 10, "  ", *ROWS[9:], ""]),
+    "a row of units": "\n".join([HEADER, "s,m,m,m,-,-,-,-,m,m,m", *ROWS]),
     "quotes": TABLE.to_csv(index=False, quoting=1),
     "trailing commas": "\n".join([HEADER, *(row + "," for row in ROWS)]),
     "backwards with a repeat": "\n".join([HEADER, *ROWS[::-1], ROWS[0]]),
