@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from scanpath3d.assets.cli import main
@@ -103,3 +104,36 @@ def test_the_recipe_for_a_source_gives_a_report_s_name_a_fingerprint_and_a_recor
 
 def test_quality(clone):
     assert len(follow("quality")["fixations"])
+
+
+@pytest.mark.slow
+def test_the_tutorial(cafe, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("data", "cafe", "eyenavgs"))
+    (tmp_path / "examples/cafe").symlink_to(cafe)
+    monkeypatch.chdir(tmp_path)
+    settings = Path("examples/tutorial.toml")
+    for language, code in blocks("docs/tutorial.md"):
+        if language == "toml":
+            settings.write_text(settings.read_text() + code)
+        for command in code.splitlines() if language == "sh" else ():
+            assert main(shlex.split(command)[1:]) == 0
+    reports = sorted(Path("examples/data/tutorial/reports").glob("*/metrics.parquet"), key=lambda f: f.stat().st_mtime)
+    step, ivt = (pd.read_parquet(file).set_index("method") for file in reports)
+    assert step.loc["lookahead", "euc_ratio"] == pytest.approx(0.8, abs=0.05) and (ivt["euc"] > step["euc"]).all()
+    assert "fixations.method" in capsys.readouterr().out and len(list(tmp_path.glob("forecasts.*"))) == 2
+
+
+def test_the_readme_s_example_runs():
+    names = {}
+    exec(next(code for language, code in blocks("README.md") if language == "python"), names)
+    assert 0 < names["ahead"].radius_deg < 90
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else []
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, (page.name, target, anchor)
