@@ -15,6 +15,7 @@ import scanpath3d
 from scanpath3d.assets.cli import main
 from scanpath3d.pipeline.features.stage import FEATURES
 from scanpath3d.pipeline.frames.stage import FRAMES
+from tests.adt_server import AdtServer
 from tests.helpers import (
     ROOT,
     SMALL_PAPER,
@@ -127,3 +128,20 @@ def test_a_store_of_the_user_s_tables_keeps_its_split_and_survives_a_touch(relea
     assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
     os.utime(tmp_path / "tables/person3.csv")
     assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
+
+
+@pytest.mark.parametrize("keep_video", [True, False])
+def test_a_store_from_a_links_file_downloads_nothing_again(released, made, encoder, tmp_path, keep_video):
+    with AdtServer(sorted(made.glob("store/simulated/*"))) as server:
+        sections = {
+            "source": {"links": server.write_links(tmp_path / "links.json")},
+            "features": {"encoder": encoder},
+            "train": {"models": ["lookahead"], "epochs": 1},
+        }
+        file = write_settings(tmp_path, download={"keep_video": keep_video}, **sections)
+        released(tmp_path, "run", "settings.toml", "--select", "*models")
+        write_settings(tmp_path, **sections)
+        server.tries.clear()
+        assert not any(build(file, WITHOUT_REPORT[:7], **AS_RELEASED).values())
+        assert not server.tries
+    assert len(list(tmp_path.glob("store/downloads/*/video.vrs"))) == 4 * keep_video
