@@ -9,7 +9,7 @@ class UserError(Exception):
     """Bad input or a missing step. The message names the file, the cause and the fix."""
 
 
-def some_of(names: Sequence[str], shown: int = 5) -> str:
+def some_of(names: Sequence[object], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
+    return ", ".join(map(str, names[:shown])) + more

@@ -10,8 +10,9 @@ from tabulate import tabulate
 from scanpath3d.evaluation.inspection import plots
 from scanpath3d.evaluation.inspection.survey import Survey, take_survey
 from scanpath3d.pipeline.engine.files import replacing
+from scanpath3d.pipeline.errors import some_of
 from scanpath3d.pipeline.recordings.ownership import check_apart
-from scanpath3d.pipeline.recordings.verdicts import CAUSES, findings, some_of
+from scanpath3d.pipeline.recordings.verdicts import CAUSES, findings
 from scanpath3d.pipeline.settings import Settings
 
 _COLUMNS = ["seconds", "rate Hz", "valid", "blinks", "eye range", "head range", "fixations", "duration ms", "windows"]

@@ -126,9 +126,10 @@ class Run(Generic[P]):
             while True:
                 for job in islice(waiting, at_once - len(running)):
                     started = self._prepare(job)
-                    running[submit(partial(_build, job.work, started.scratch, started.outputs, job.fingerprint))] = (
-                        started
-                    )
+                    build = partial(_build, job.work, started.scratch, started.outputs, job.fingerprint)
+                    if load == "torch":
+                        build = partial(workers.keeping_freed_memory, build)
+                    running[submit(build)] = started
                 if not running:
                     break
                 finished = wait(running, _POLL_S, FIRST_COMPLETED).done

@@ -1,8 +1,10 @@
 """Run functions in child processes, here or on Dask workers, so that a crash costs one unit of work."""
 
+import ctypes
 import errno
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import threading
@@ -21,17 +23,15 @@ from scanpath3d.pipeline.settings import Settings
 
 T = TypeVar("T")
 
-# One library thread per process: torch stages raise their own count. The allocator keeps large blocks, in one
-# heap of huge pages, because faulting fresh pages in for every activation costs training about a quarter of its time.
+# One library thread per process: torch stages raise their own count. The allocator has one heap, of huge pages.
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # a loaded encoder is no leak
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
 }
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # of glibc's malloc.h
 _idle: list[Any] = []  # one-process pools. The last used is reused first, since it has the libraries loaded.
 
 
@@ -57,6 +57,19 @@ def _die_with(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt ends
     threading.Thread(target=watch, daemon=True).start()
+
+
+def keeping_freed_memory(function: Callable[[], T]) -> T:
+    """Call `function` in a process that from now on reuses large blocks, and does not hand them back to the system.
+
+    Faulting fresh pages in for every activation costs training about a quarter of its time. Other work goes without,
+    since its peak would be what all its jobs took together.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+    return function()
 
 
 def close_idle() -> None:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from scanpath3d.pipeline.engine.files import digest, write_json
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
 from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.errors import some_of
 from scanpath3d.pipeline.fixations.rate import working_rate_hz
 from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS, intersection_of
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.stage import QUALITY, RECORDINGS
-from scanpath3d.pipeline.recordings.verdicts import some_of
 from scanpath3d.pipeline.settings import Fixations
 from scanpath3d.pipeline.store import Store
 

@@ -1,10 +1,11 @@
 """What the quality check has found in a recording, and how a run tells the user."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from scanpath3d.pipeline.engine.jobs import Summary
+from scanpath3d.pipeline.errors import some_of
 
 Cause = Literal["off", "frozen", "follows_head"]
 
@@ -24,7 +25,6 @@ _DISTANCE_FAULTS = {
     "missed": "are about 100 m away or more, so their rays have hit nothing",
     "capped": "are at the distance where the tracker is capped",
 }
-_NAMES_SHOWN = 3
 
 
 class QualitySummary(Summary):
@@ -41,11 +41,6 @@ class QualitySummary(Summary):
         """The faults that take away gaze points which the file offers."""
         known = _RAY_FAULTS | _DISTANCE_FAULTS if uses_distances else _RAY_FAULTS
         return {fault: count for fault, count in self.faults.items() if fault in known}
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def _invalid_samples(quality: QualitySummary, uses_distances: bool) -> Iterator[tuple[str, int]]:
