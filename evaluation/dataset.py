@@ -13,16 +13,32 @@ from scanpath3d.pipeline.engine.readiness import require
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.stage import FEATURES
 from scanpath3d.pipeline.fixations.stage import FIXATIONS
+from scanpath3d.pipeline.recordings.splits import SPLITS
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import load_settings
 from scanpath3d.pipeline.windows.load import load_split
 from scanpath3d.pipeline.windows.stage import WINDOWS
 
 
+def _plan_of_fold(plan: Experiment, split: str, fold: int | None) -> Experiment:
+    if split not in SPLITS:
+        raise UserError(f"WindowDataset: there is no split {split!r}. Choose from {', '.join(SPLITS)}.")
+    if not plan.pools_folds and fold is not None:
+        raise UserError("WindowDataset: `fold` needs split.folds in the settings.")
+    if not plan.pools_folds or (fold is None and split == "test"):
+        return plan
+    if fold is None or not 1 <= fold <= len(plan.folds):
+        raise UserError(f"WindowDataset: each fold has its own splits. Pass `fold`, from 1 to {len(plan.folds)}.")
+    return plan.folds[fold - 1]
+
+
 class WindowDataset(Dataset[dict[str, Any]]):
     """The `split` of the store that `settings` describes. `docs/your-model.md` lists an item's keys."""
 
-    def __init__(self, settings: str | Path | None, split: str, features: bool = False) -> None:
+    def __init__(
+        self, settings: str | Path | None, split: str, features: bool = False, fold: int | None = None
+    ) -> None:
+        """`fold` counts from 1. Without it, a cross-validation gives only the pooled test windows."""
         plan = Experiment(load_settings(settings, {"features": {"always": True}} if features else {}))
         plan.check()
         if features and not plan.selection.has_video:
@@ -31,7 +47,7 @@ class WindowDataset(Dataset[dict[str, Any]]):
         if features:
             reader = "WindowDataset (set features.always = true, unless a model needs video)"
             require(plan, [FEATURES], reader, FEATURES.name)
-        self.windows = load_split(plan, split)
+        self.windows = load_split(_plan_of_fold(plan, split, fold), split)
         self._features = CachedFeatures(plan.store, self.windows.names, self.windows.tracks) if features else None
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ from scanpath3d.pipeline.engine.identities import FileIdentities
 from scanpath3d.pipeline.engine.planner import Planner
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.selection import Selection
-from scanpath3d.pipeline.recordings.sources.source import Entry
+from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
 from scanpath3d.pipeline.recordings.splits import split_of_fold
 from scanpath3d.pipeline.recordings.stage import QUALITY, RECORDINGS
 from scanpath3d.pipeline.settings import Settings
@@ -85,6 +85,18 @@ class Plan(Planner[Store]):
 
     def in_split(self, split: str) -> list[str]:
         return [name for name in self.sequences if self.splits[name] == split]
+
+    @property
+    def kept_apart(self) -> str:
+        """For a report: what the split keeps from being on both sides."""
+        source = self.settings.source
+        groups = {self.selection.groups[name] for name in self.sequences}
+        if len(groups) < len(self.sequences):
+            what = "people" if source.groups_are_people else "events"
+            return f"The splits keep {len(groups)} {what} apart: the recordings of one, and any copies, share a split."
+        if isinstance(source, OwnRecordings) and source.person is None:
+            return "The splits keep recordings apart. Each counts as one person, since source.person is not set."
+        return f"The splits keep {len(groups)} recordings apart."
 
     def require_split(self, split: str) -> None:
         """Stop if a split that is about to be read has no recording."""

@@ -46,7 +46,7 @@ def make_record(results: Results, report_id: str) -> dict[str, Any]:
         "fixation_rule": asdict(rule),
         "feature_precisions": sorted({precision for summary in features for precision in summary.precisions}),
         "left_out": plan.left_out,
-        "kept_apart": plan.selection.kept_apart,
+        "kept_apart": plan.kept_apart,
         "split": {split: plan.in_split(split) for split in SPLITS},
         "settings": _without_folders(settings),
         "models": _without_folders({name: spec.model_dump(mode="json") for name, spec in plan.all_specs.items()}),

@@ -117,15 +117,6 @@ class Selection:
     def has_video(self) -> bool:
         return all(entry.video for entry in self.selected.values())
 
-    @property
-    def kept_apart(self) -> str:
-        """For a report: what the split keeps from being on both sides."""
-        groups = {self.groups[name] for name in self.selected}
-        if len(groups) < len(self.selected):
-            what = "people" if self._source.groups_are_people else "events"
-            return f"The splits keep {len(groups)} {what} apart: the recordings of one, and any copies, share a split."
-        return "The splits keep recordings apart. Each is taken to be of another person, unless source.person says who."
-
     def _check_people(self) -> None:
         if not isinstance(self._source, OwnRecordings) or self._source.person:
             return

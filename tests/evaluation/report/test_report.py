@@ -95,7 +95,7 @@ def test_external_seeds_are_pooled_and_compared_with_any_method(table_report):
 
 def test_the_report_says_what_was_kept_apart_and_names_no_folder(table_run, table_report):
     page = (table_report / "index.html").read_text()
-    assert plan_of(table_run).selection.kept_apart in page.partition("<nav")[0]
+    assert plan_of(table_run).kept_apart in page.partition("<nav")[0]
     assert "a.parquet" in page and str(table_run.parent) not in page
 
 

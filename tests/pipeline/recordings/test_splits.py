@@ -8,6 +8,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
+import scanpath3d
 from scanpath3d.evaluation.chain import open_run
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.names import shared_people
@@ -163,7 +164,7 @@ def test_names_that_share_a_person_stop_the_run_until_the_user_says_who_is_who(t
     assert not (tmp_path / "store").exists()
     splits = settle(file, source={"person": r"^(P\d+)"})
     assert len({(name[:3], split) for name, split in splits.items()}) == 4
-    assert "4 people apart" in plan_of(file, source={"person": r"^(P\d+)"}).selection.kept_apart
+    assert "4 people apart" in plan_of(file, source={"person": r"^(P\d+)"}).kept_apart
     assert len(settle(file, source={"person": ".+"})) == 16
 
 
@@ -213,6 +214,12 @@ def test_each_fold_trains_without_its_test_people_and_one_report_pools_them(tmp_
         assert not set(load_split(fold, "train").names + load_split(fold, "val").names) & set(fold.in_split("test"))
     scores = pd.read_parquet(plan.store.report() / "scores.parquet").query("method == 'tiny'")
     assert scores["sequence"].nunique() == 6 and not scores.duplicated(["sequence", "first_fixation"]).any()
+
+    assert {item["sequence"] for item in scanpath3d.WindowDataset(file, "train", fold=2)} == set(
+        plan.folds[1].in_split("train")
+    )
+    with pytest.raises(UserError, match="from 1 to 3"):
+        scanpath3d.WindowDataset(file, "train")
 
     before = plan.selection.splits
     gaze_table(8, seed=9).to_csv(tmp_path / "tables/late.csv", index=False)
