@@ -65,16 +65,21 @@ def save_model(model: Model, folder: Path) -> None:
     write_weights(folder, model.metadata, model.network.state_dict())
 
 
+def load_with_spec(folder: str | Path, spec: WindowSpec) -> Model:
+    """`spec` is the model's own, with the user's code if its network needs any."""
+    metadata, arrays = read_weights(folder, WindowMetadata)
+    network = spec.build(metadata.sizes)
+    if not load_state(network, arrays):
+        raise UserError(f"The weights in {folder} do not fit {spec.network}. Use the code that they were trained with.")
+    return Model(metadata, network.eval())
+
+
 def load_model(folder: str | Path, network_file: str | Path | None = None) -> Model:
     """`network_file` is the user's own code, for a model that has such a network."""
     spec = read_metadata(folder).spec
     if not isinstance(spec, WindowSpec):
         raise UserError(f"{folder} is a {spec.network} model, which forecasts no fixations. Use one that does.")
-    metadata, arrays = read_weights(folder, WindowMetadata)
-    network = spec.with_code(network_file).build(metadata.sizes)
-    if not load_state(network, arrays):
-        raise UserError(f"The weights in {folder} do not fit {spec.network}. Use the code that they were trained with.")
-    return Model(metadata, network.eval())
+    return load_with_spec(folder, spec.with_code(network_file))
 
 
 def load_spatial_model(folder: str | Path, network_file: str | Path | None = None) -> Model:

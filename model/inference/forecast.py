@@ -9,7 +9,7 @@ import torch
 from scanpath3d.model.batches import CachedFeatures, ImageFeatures, make_batch, to_device
 from scanpath3d.model.inference.forecast_table import to_table
 from scanpath3d.model.networks.network import Batch
-from scanpath3d.model.saved import Model, load_model
+from scanpath3d.model.saved import Model, load_with_spec
 from scanpath3d.model.stage import TrainingPlan
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.hardware import take_hardware
@@ -56,7 +56,7 @@ def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures 
 
 def forecast_run(plan: TrainingPlan, method: str, folder: Path, windows: Windows) -> pd.DataFrame:
     """The table of forecasts that one trained run of a method makes for windows of the store, with its `seed`."""
-    model = load_model(folder, plan.specs[method].network_file)
+    model = load_with_spec(folder, plan.specs[method])
     model.network.to(take_hardware(plan.settings.compute).device)
     features = CachedFeatures(plan.store, windows.names, windows.tracks) if model.metadata.encoder else None
     outputs = forecast(model, windows.tracks, windows.last, features)

@@ -93,10 +93,6 @@ class OwnSpec(ClassSpec):
     def class_name(self) -> str:
         return self.network.rpartition(":")[2]
 
-    @property
-    def network_file(self) -> Path | None:
-        return self.code[0] if self.code else None
-
     def with_code(self, network_file: str | Path | None) -> Self:
         if network_file is None:
             raise UserError(

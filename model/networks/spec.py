@@ -54,11 +54,6 @@ class Spec(Section):
         """The options to use on a source with no video. A model that can do without it turns `vision` off here."""
         return self
 
-    @property
-    def network_file(self) -> Path | None:
-        """The user's own code, which `load_model` must be given."""
-        return None
-
     def with_code(self, network_file: str | Path | None) -> Self:
         """A spec that was read from a model folder, ready to build its network."""
         return self
