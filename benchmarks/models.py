@@ -25,9 +25,9 @@ def models(scratch: Path) -> Iterator[list[object]]:
         (run,) = plan_of(file, train=train).summaries(MODELS.step).values()
         rate = run.train_windows / cost.seconds
         epochs = NAMED[name].epochs
-        yield [f"`{name}`", run.train_windows, rate, cost.peak_mb, epochs, epochs * ADT_TRAINING_WINDOWS / rate / 3600]
+        yield [f"`{name}`", run.train_windows, rate, epochs, epochs * ADT_TRAINING_WINDOWS / rate / 3600]
 
 
 if __name__ == "__main__":
     with scratch_folder() as folder:
-        print_table(["Model", "Windows", "Windows a second", "Peak MB", "Epochs", "Hours for ADT"], models(folder))
+        print_table(["Model", "Windows", "Windows a second", "Epochs", "Hours for ADT"], models(folder))
