@@ -1,7 +1,7 @@
 """How well one reading of a table fits the way that people look around.
 
 Eyes stay near the head's forward direction, and while the head turns they often hold gaze still in the world.
-`docs/tables.md` gives the figures of real recordings that the limits here lie outside of.
+`docs/tables.md` says how the limits here fare on real recordings.
 """
 
 import math
