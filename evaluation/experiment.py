@@ -19,7 +19,11 @@ HEURISTICS = {  # name -> what it is given
     "last_point": "last fixation",
     "linear": "last two fixations",
 }
-BY_TIME_BASELINES = ("hold", "head_direction", "constant_velocity")
+BY_TIME_BASELINES = {  # name -> what it forecasts
+    "hold": "The last valid gaze direction or, where gaze has a distance, its point, seen from where the head then is.",
+    "head_direction": "The direction that the head faces now.",
+    "constant_velocity": "Gaze goes on turning as it did in the last 0.1 s.",
+}
 ZERO_SHOT = "tppgaze_zero_shot"
 
 

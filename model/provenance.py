@@ -56,7 +56,7 @@ def learned_from(plan: Plan, name: str) -> list[str]:
 
 def check_start(plan: Plan, name: str, start: Path) -> None:
     """Refuse to start from a model that has learned from a test recording."""
-    if start == plan.store.model(name):
+    if plan.store.model(name) in (start, start.parent):
         raise UserError(f"train.start_from.{name} is the folder that it trains into. Name one of its runs/.")
     learned = _learned_by(start, plan) or set()
     tested = [sequence for sequence, split in plan.selection.splits.items() if split == "test" or plan.pools_folds]

@@ -1,6 +1,5 @@
 """One method's forecasts for every window of the reported split."""
 
-import numpy as np
 import pandas as pd
 
 from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT, Experiment
@@ -27,14 +26,6 @@ def _in_fold(plan: Experiment, method: str) -> pd.DataFrame:
     return _as_table(windows, 0, heuristic(method, windows.past(), windows.future, average))
 
 
-def _pooled(plan: Experiment, method: str) -> pd.DataFrame:
-    """Every fold's forecasts: by seed, and then in the order of the whole plan's windows."""
-    table = pd.concat([_in_fold(fold, method) for fold in plan.folds], ignore_index=True)
-    seed_order = pd.factorize(table["seed"])[0]
-    sequence_order = pd.Index(list(plan.sequences)).get_indexer(table["sequence"])
-    return table.iloc[np.lexsort([sequence_order, seed_order])].reset_index(drop=True)
-
-
 def _external(plan: Experiment, method: str) -> pd.DataFrame:
     report = plan.settings.report
     windows = load_split(plan, report.split)
@@ -52,4 +43,6 @@ def _zero_shot(plan: Experiment) -> pd.DataFrame:
 def forecasts_of(plan: Experiment, method: str) -> pd.DataFrame:
     if method in plan.settings.report.external:
         return _external(plan, method)
-    return _zero_shot(plan) if method == ZERO_SHOT else _pooled(plan, method)
+    if method == ZERO_SHOT:
+        return _zero_shot(plan)
+    return pd.concat([_in_fold(fold, method) for fold in plan.folds], ignore_index=True)

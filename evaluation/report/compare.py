@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
@@ -65,6 +66,15 @@ def _results(folder: Path, scoring: Scoring, rows: dict[str, pd.Series], with_in
     return results
 
 
+def _settings(record: dict[str, Any]) -> dict[str, str]:
+    """With a checksum for each network of the user's own, since an edit to its file changes no setting."""
+    settings = {key: json.dumps(value, ensure_ascii=False) for key, value in flattened(record["settings"]).items()}
+    for name, options in record.get("models", {}).items():
+        if checksum := options.get("code_sha256"):
+            settings[f"code of {name}"] = checksum[:8]
+    return settings
+
+
 def _read(report_id: str, folder: Path) -> _Report:
     record = read_note(folder / RECORD_FILE)
     scoring = DIRECTIONS if record.get("ranked_by") == DIRECTIONS.ranking.name else POINTS
@@ -85,7 +95,7 @@ def _read(report_id: str, folder: Path) -> _Report:
             "windows": f"{rows['last_point']['n_windows']:,} {split}",
             "sequences": f"{len(record['split'][split]):,} {split}",
         },
-        settings={key: json.dumps(value, ensure_ascii=False) for key, value in flattened(record["settings"]).items()},
+        settings=_settings(record),
         results=_results(folder, scoring, rows, with_interval=not is_format_1),
     )
 

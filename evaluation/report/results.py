@@ -5,8 +5,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from scanpath3d.evaluation.by_time.scores import BASELINES, score_by_time
-from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT, Experiment
+from scanpath3d.evaluation.by_time.scores import score_by_time
+from scanpath3d.evaluation.experiment import BY_TIME_BASELINES, HEURISTICS, ZERO_SHOT, Experiment
 from scanpath3d.evaluation.metrics import DIRECTIONS, POINTS, Scoring
 from scanpath3d.evaluation.report.colours import method_colours
 from scanpath3d.evaluation.scores import Forecasts, object_scores, score_windows
@@ -105,7 +105,7 @@ class Results:
     def colours(self) -> dict[str, str]:
         """Each method's, in every figure and view."""
         models = [method for method in self.plan.methods if method not in HEURISTICS]
-        return method_colours([*models, *self.by_time_models], [*HEURISTICS, *BASELINES])
+        return method_colours([*models, *self.by_time_models], [*HEURISTICS, *BY_TIME_BASELINES])
 
     def not_run(self, space: str) -> str | None:
         """Why the zero-shot row is empty, in a report that should have it."""
@@ -118,19 +118,21 @@ class Results:
         return None
 
 
-def _read_forecasts(plan: Experiment, future: int) -> list[Forecasts]:
+def _read_forecasts(plan: Experiment, windows: Windows) -> list[Forecasts]:
+    """In the order of `windows`. A table's own order is that of the folds, or of the source when it was made."""
     forecasts = []
     for method in plan.methods:
         table = pd.read_parquet(plan.store.predictions(method))
         for seed, rows in table.groupby("seed", sort=False):
-            forecasts.append(Forecasts(method, int(seed), from_table(rows, future)))
+            in_order = windows.keys.merge(rows, how="left")
+            forecasts.append(Forecasts(method, int(seed), from_table(in_order, windows.future)))
     return forecasts
 
 
 def gather(plan: Experiment) -> Results:
     scoring = DIRECTIONS if is_direction_only(plan) else POINTS
     windows = load_split(plan, plan.settings.report.split)
-    forecasts = _read_forecasts(plan, windows.future)
+    forecasts = _read_forecasts(plan, windows)
     scores = score_windows(scoring, windows, forecasts)
 
     entries = [plan.sequences[name] for name in windows.names]

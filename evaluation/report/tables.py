@@ -6,8 +6,7 @@ from math import inf
 import numpy as np
 import pandas as pd
 
-from scanpath3d.evaluation.by_time.scores import BASELINES
-from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT
+from scanpath3d.evaluation.experiment import BY_TIME_BASELINES, HEURISTICS, ZERO_SHOT
 from scanpath3d.evaluation.metrics import IMAGE, OBJECT_ACCURACY, Quantity
 from scanpath3d.evaluation.predictions.heuristics import RULES
 from scanpath3d.evaluation.report.published import MISPRINTS, PUBLISHED
@@ -205,7 +204,7 @@ def _inputs(results: Results) -> Table:
     known[ZERO_SHOT] = "observed fixations, last frame; in 3D also the twin's true depth"
     inputs = {method: known.get(method, "external: not known") for method in plan.methods}
     if results.by_time_models:
-        inputs |= {name: known[name] for name in results.by_time_models} | BASELINES
+        inputs |= {name: known[name] for name in results.by_time_models} | BY_TIME_BASELINES
     rows = pd.DataFrame({"method": list(inputs), "inputs": list(inputs.values())})
     note = "Fixations are forecast in the frame of the last observed head pose."
     return Table("inputs", "What each method was given", note, [Quantity("inputs", "Inputs")], rows)

@@ -73,7 +73,7 @@ def export(model_folder: str | Path, out: str | Path | None = None, network: str
     if not find_spec("onnxscript"):
         raise UserError('Export needs the ONNX packages. In a clone, run: pip install ".[onnx]"')
     metadata = read_metadata(model_folder)
-    file = Path(out or f"{metadata.name}.onnx")
+    file = Path(out or Path(f"{metadata.name}.onnx").name)  # someone else's model does not choose the folder
     if file.suffix != ".onnx":
         raise UserError(f"{file}: the name must end in .onnx.")
     metadata.spec.export(Path(model_folder), file, network)

@@ -23,7 +23,7 @@ class NotFiniteError(UserError):
 
 
 def require_finite(outputs: dict[str, Array], model_name: str) -> dict[str, Array]:
-    """Every network's forecasts pass through here, so that no command returns or writes one that is not finite."""
+    """No command may return or write a forecast that is not finite."""
     for name, values in outputs.items():
         if not np.isfinite(values).all():
             raise NotFiniteError(

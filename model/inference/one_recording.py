@@ -12,8 +12,8 @@ from scanpath3d.pipeline.gaze_points.stage import resolved
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.quality import assess, summarise
 from scanpath3d.pipeline.recordings.recording import Recording
-from scanpath3d.pipeline.recordings.sources import kind_of
-from scanpath3d.pipeline.recordings.sources.source import Entry
+from scanpath3d.pipeline.recordings.sources import SOURCES, kind_of
+from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
 from scanpath3d.pipeline.recordings.verdicts import QualitySummary, findings
 from scanpath3d.pipeline.settings import Intersection, load_settings
 
@@ -46,9 +46,12 @@ class OpenRecording:
 def open_recording(recording_path: str | Path, settings_file: str | Path | None) -> OpenRecording:
     """Refuses a recording that a run would leave out."""
     path = Path(recording_path).resolve()
-    source = {"kind": kind_of(path), "path": str(path), "sequences": None}
-    if source["kind"] == "adt":
+    kind = kind_of(path)
+    source = {"kind": kind, "path": str(path), "sequences": None}
+    if kind == "adt":
         source["links"] = None
+    if issubclass(SOURCES[kind], OwnRecordings):
+        source["person"] = None  # the study's pattern need not fit this recording's name
     plan = Plan(load_settings(settings_file, {"source": source}))
     entry = next(iter(plan.selection.listed.values()))
     recording = plan.settings.source.read(entry)

@@ -109,3 +109,11 @@ def test_a_model_of_format_1_without_its_store_is_said_to_be_unknown(first, old_
     plan.check()
     assert len(learned_from(plan, "tiny")) == 2
     assert "does not record what it learned from" in caplog.text
+
+
+@pytest.mark.parametrize("ending", ["", WEIGHTS])
+def test_a_model_cannot_start_from_the_weights_that_it_replaces(first, ending):
+    folder, _ = first
+    start = {"start_from": {"tiny": folder / "store/models/tiny" / ending}}
+    with pytest.raises(UserError, match="the folder that it trains into"):
+        plan_of(folder / "settings.toml", train=start).check()

@@ -86,3 +86,13 @@ def test_the_command_in_the_docs(table_run, monkeypatch, capsys):
     monkeypatch.chdir(table_run.parent)
     follow("report")
     assert row_of(capsys.readouterr().out, "mine_low") == ["0.250 (0.250 to 0.250)"]
+
+
+def test_an_edit_to_the_user_s_network_shows_among_the_differences(file):
+    (kept,) = (file.parent / "store/reports").iterdir()
+    edited = shutil.copytree(kept, kept.with_name("edited"))
+    for folder, checksum in ((kept, "a" * 64), (edited, "b" * 64)):
+        record = json.loads((folder / "record.json").read_text())
+        record["models"] = {"drift": {"code_sha256": checksum}}
+        (folder / "record.json").write_text(json.dumps(record))
+    assert sorted(row_of(compare(load_settings(file)), "code of drift")) == ["aaaaaaaa", "bbbbbbbb"]
