@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.log import logging_to_terminal
-from scanpath3d.pipeline.errors import OUT_OF_MEMORY, UserError
+from scanpath3d.pipeline.errors import EXPECTED_ERRORS, UserError, message_of
 
 if TYPE_CHECKING:
     from scanpath3d.pipeline.settings import Settings
@@ -157,11 +157,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with logging_to_terminal():
             arguments.do(arguments)
-    except (UserError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 1
-    except MemoryError:
-        print(f"Error: {OUT_OF_MEMORY}", file=sys.stderr)
+    except EXPECTED_ERRORS as error:
+        print(f"Error: {message_of(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept.", file=sys.stderr)

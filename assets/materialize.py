@@ -1,6 +1,7 @@
 """What every asset does: bring its stage up to date, and tell Dagster and the terminal what happened."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import dagster as dg
@@ -12,7 +13,7 @@ from scanpath3d.assets.text import listed, totals
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.pipeline.engine.jobs import Stage
 from scanpath3d.pipeline.engine.log import logging_to
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import EXPECTED_ERRORS
 
 Metadata = dict[str, Any]
 Details = Callable[[Experiment], Metadata]
@@ -69,8 +70,10 @@ def materialize(
             run = settings.run(context)
             computed = run.materialize(stage, force)
             check_results = [check.evaluate(run.plan) for check in checks_of(stage.name)]
-    except UserError as error:
-        units_table = _units_table(run.plan, stage) if run else {}
+    except EXPECTED_ERRORS as error:
+        units_table = {}
+        with suppress(*EXPECTED_ERRORS):  # the fault may be that the units cannot be listed
+            units_table = _units_table(run.plan, stage) if run else {}
         if units_table:  # an observation shows on the asset's own page, where a failure leaves nothing
             yield dg.AssetObservation(stage.name, "The last attempt failed.", units_table)
         raise dg.Failure(settings.explain(error), units_table, allow_retries=False) from None

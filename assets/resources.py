@@ -1,6 +1,7 @@
 """The settings, as Dagster sees them."""
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
@@ -12,13 +13,24 @@ from scanpath3d.evaluation.chain import open_run
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.pipeline.engine.readiness import NotReady
 from scanpath3d.pipeline.engine.runner import Run
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import message_of
 from scanpath3d.pipeline.settings import load_settings, merge
 
 
 def _nested(key: str, value: object) -> dict[str, Any]:
     first, _, rest = key.partition(".")
     return {first: _nested(rest, value) if rest else value}
+
+
+def _overrides_for(made_with: Mapping[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """`overrides`, with the dotted keys of `made_with` set back. Only one of the two threshold keys may be given."""
+    for key, value in made_with.items():
+        overrides = merge(overrides, _nested(key, value))
+    fixations = dict(overrides.get("fixations", {}))
+    if fixations.keys() >= {"threshold_m", "mean_duration_s"}:
+        del fixations["threshold_m" if fixations["mean_duration_s"] else "mean_duration_s"]
+        return overrides | {"fixations": fixations}
+    return overrides
 
 
 class SettingsFile(dg.ConfigurableResource[None]):
@@ -49,16 +61,14 @@ class SettingsFile(dg.ConfigurableResource[None]):
         self._run = None
         self._held.close()
 
-    def explain(self, error: UserError) -> str:
+    def explain(self, error: Exception) -> str:
         """The error, with the way on in Dagster's UI."""
         if not isinstance(error, NotReady):
-            return str(error)
+            return message_of(error)
         remake = f'materialize the selection +key:"{error.target}"'
         if not error.made_with:
             return f"{error}\nIn Dagster's UI, {remake}."
-        overrides = self.overrides
-        for key, value in error.made_with.items():
-            overrides = merge(overrides, _nested(key, value))
+        overrides = _overrides_for(error.made_with, self.overrides)
         config = yaml.safe_dump({"resources": {"settings": {"config": {"overrides": overrides}}}})
         return (
             f"{error.reason}\nTo go on from what is there, choose Open launchpad in the menu of the Materialize "
@@ -71,5 +81,5 @@ class CommandSettings(SettingsFile):
 
     overrides_origin: ClassVar[str] = "overrides"
 
-    def explain(self, error: UserError) -> str:
-        return str(error)
+    def explain(self, error: Exception) -> str:
+        return message_of(error)

@@ -31,10 +31,11 @@ def _selected(selection: str) -> dg.AssetSelection:
 def _why_failed(result: dg.ExecuteInProcessResult) -> str:
     checks = result.get_asset_check_evaluations()
     causes = [check.description for check in checks if not check.passed and check.severity.name == "ERROR"]
-    for event in () if causes else result.get_step_failure_events():
-        failure = event.step_failure_data
-        stated = failure.user_failure_data and failure.user_failure_data.description
-        causes.append(stated or str(failure.error))
+    if not causes:  # a failed check fails its step too
+        for event in result.get_step_failure_events():
+            failure = event.step_failure_data
+            stated = failure.user_failure_data and failure.user_failure_data.description
+            causes.append(stated or str(failure.error))
     return "\n".join(dict.fromkeys(filter(None, causes))) or "The run was stopped. Run it again to go on."
 
 

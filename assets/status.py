@@ -103,9 +103,8 @@ def status(settings: Settings, read_everything: bool = False, every_unit: bool =
     steps = [step for stage in STAGES.values() for step in stage.steps(plan)]
     damaged = any(plan.state(job) == "damaged" for step in steps for job in plan.pending(step))
     table = _every_unit(plan) if every_unit else _overview(plan)
-    return "\n\n".join(
-        filter(None, [f"Store: {settings.store}", table, _causes(plan), verified, _space(plan)])
-    ), damaged
+    parts = [f"Store: {settings.store}", table, _causes(plan), verified, _space(plan)]
+    return "\n\n".join(filter(None, parts)), damaged
 
 
 def thresholds(settings: Settings, thresholds_m: list[float]) -> str:

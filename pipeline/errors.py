@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,14 @@ OUT_OF_MEMORY = "there is not enough memory. Close other programs, or lower comp
 
 class UserError(Exception):
     """Bad input or a missing step. The message names the file, the cause and the fix."""
+
+
+EXPECTED_ERRORS = (UserError, OSError, MemoryError)  # they get a message, and any other is a bug, with a traceback
+
+
+def message_of(error: Exception) -> str:
+    """For one of `EXPECTED_ERRORS`."""
+    return OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error)
 
 
 def some_of(names: Sequence[object], shown: int = 3) -> str:

@@ -16,11 +16,14 @@ from scanpath3d.assets.cli import main
 from scanpath3d.pipeline.features.stage import FEATURES
 from scanpath3d.pipeline.frames.stage import FRAMES
 from tests.adt_server import AdtServer
+from tests.gaze import GAZE
 from tests.helpers import (
     ROOT,
     SMALL_PAPER,
+    TO_WINDOWS,
     WITHOUT_REPORT,
     build,
+    gaze_table,
     overwrite,
     plan_of,
     stamps,
@@ -125,9 +128,31 @@ def test_a_store_of_the_user_s_tables_keeps_its_split_and_survives_a_touch(relea
     source = write_tables(tmp_path / "tables", 12) | {"person": r"(\d)$"}
     file = write_settings(tmp_path, source=source, train={"models": []})
     released(tmp_path, "run", "settings.toml", "--select", "*predictions")
-    assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
+    read_again = {"recordings": 12}  # once, for the flags and placeholders that the release took as gaze
+    assert build(file, WITHOUT_REPORT, **AS_RELEASED) == dict.fromkeys(WITHOUT_REPORT, 0) | read_again
     os.utime(tmp_path / "tables/person3.csv")
     assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
+
+
+def test_a_store_of_dirty_tables_redoes_only_its_dirty_recordings(released, tmp_path):
+    source = write_tables(tmp_path / "tables", 3, seconds=8)
+    spoilt = range(100, 104)
+    dirt = {"sentinel": (GAZE, -1.0), "miss": ("gaze_z", 1000.0), "behind": ("gaze_z", -2.0), "flag": ("valid", 0)}
+    for seed, (name, (columns, value)) in enumerate(dirt.items(), start=3):
+        table = gaze_table(8, seed=seed).assign(valid=1)
+        table.loc[spoilt, columns] = value
+        table.to_csv(tmp_path / f"tables/{name}.csv", index=False)
+    file = write_settings(tmp_path, source=source)
+    released(tmp_path, "run", "settings.toml", "--select", "*windows")
+
+    folders = [tmp_path / "store/gaze_points", tmp_path / "store/fixations"]
+    before = [stamps(folder) for folder in folders]
+    build(file, TO_WINDOWS, **AS_RELEASED)
+    for folder, earlier in zip(folders, before, strict=True):
+        assert {path.stem for path, stamp in stamps(folder).items() if stamp != earlier[path]} == dirt.keys()
+    for name in dirt:
+        valid = pd.read_parquet(tmp_path / f"store/gaze_points/{name}.parquet")["valid"]
+        assert np.flatnonzero(~valid).tolist() == list(spoilt)
 
 
 @pytest.mark.parametrize("keep_video", [True, False])

@@ -79,5 +79,10 @@ class Stage(Generic[S]):
     def name(self) -> str:
         return self.step.name
 
+    @property
+    def output_steps(self) -> list[Step[Any]]:
+        """Those whose outputs later stages read."""
+        return [self.step, *self.follow_up]
+
     def steps(self, plan: Any) -> list[Step[Any]]:
-        return [*self.preparation(plan), self.step, *self.follow_up]
+        return [*self.preparation(plan), *self.output_steps]

@@ -51,7 +51,7 @@ class Planner(Generic[StoreT]):
 
     def data_version(self, stage: Stage[Any]) -> str:
         """It changes exactly when the stage's outputs do."""
-        steps = (stage.step, *stage.follow_up)
+        steps = stage.output_steps
         receipts = [self.receipt(job) for step in steps for job in self.jobs(step).values()]
         checksums = [[record.checksum for record in receipt.files.values()] for receipt in receipts if receipt]
         return digest([self.fingerprints(step) for step in steps], checksums)

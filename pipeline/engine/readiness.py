@@ -56,7 +56,7 @@ def remember_settings(plan: Planner[Any], stage: Stage[Any]) -> None:
 
 
 def _check_done(plan: Planner[Any], stage: Stage[Any], reader: str, target: str) -> None:
-    pending = [job for step in (stage.step, *stage.follow_up) for job in plan.pending(step)]
+    pending = [job for step in stage.output_steps for job in plan.pending(step)]
     if not pending:
         return
     first, state = pending[0], plan.state(pending[0])
@@ -73,12 +73,18 @@ def _check_done(plan: Planner[Any], stage: Stage[Any], reader: str, target: str)
     raise NotReady(reason, target, made_with, plan.settings.file)
 
 
+def _check_intact(plan: Planner[Any], stage: Stage[Any], reader: str, target: str) -> None:
+    jobs = [job for step in stage.output_steps if not step.bulky for job in plan.jobs(step).values()]
+    for job in jobs:
+        if file := plan.store.verify(job.step.name, job.name):
+            raise NotReady(f"{reader} needs {stage.name}, but {file} is damaged.", target, {}, plan.settings.file)
+
+
 def require(plan: Planner[Any], stages: Iterable[Stage[Any]], reader: str, target: str, verify: bool = True) -> None:
     """Raise `NotReady` unless `stages` are done. With `verify`, their tables and weights must match their checksums."""
     stages = list(stages)
     for stage in stages:
         _check_done(plan, stage, reader, target)
-    for stage in stages:
-        for name in plan.jobs(stage.step) if verify and not stage.step.bulky else ():
-            if file := plan.store.verify(stage.name, name):
-                raise NotReady(f"{reader} needs {stage.name}, but {file} is damaged.", target, {}, plan.settings.file)
+    if verify:
+        for stage in stages:
+            _check_intact(plan, stage, reader, target)

@@ -86,15 +86,16 @@ class BaseStore(ABC):
         receipt = self.receipt(step, name)
         return receipt if receipt and receipt.fingerprint and not self.suspect_file(receipt) else None
 
+    def damaged_path(self, receipt: Receipt) -> str | None:
+        """Read the receipt's files until one proves damaged."""
+        return next((path for path, record in receipt.files.items() if not is_intact(self.root / path, record)), None)
+
     def verify(self, step: str, name: str) -> Path | None:
         """Read all of a job's files. Returns one that is damaged, and marks it so that a run rebuilds the job."""
         receipt = self.receipt(step, name)
-        if receipt is None:
-            return None
-        for path, record in receipt.files.items():
-            if not is_intact(self.root / path, record):
-                self._write_receipt(step, name, replace(receipt, damaged=path))
-                return self.root / path
+        if receipt and (path := self.damaged_path(receipt)):
+            self._write_receipt(step, name, replace(receipt, damaged=path))
+            return self.root / path
         return None
 
     def retract(self, step: str, name: str) -> None:
@@ -185,7 +186,9 @@ class BaseStore(ABC):
         file = self.root / "store.json"
         earlier = read_note(file).get("format_version")
         write_json(file, {"format_version": FORMAT_VERSION})
-        for note in self.root.glob(".state/*/*.done.json") if earlier == 1 else ():
+        if earlier != 1:
+            return
+        for note in self.root.glob(".state/*/*.done.json"):
             step, name = note.parent.name, note.name.removesuffix(".done.json")
             if receipt := self.intact(step, name):
                 self._write_receipt(step, name, receipt)

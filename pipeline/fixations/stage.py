@@ -90,7 +90,8 @@ def _threshold_jobs(plan: Plan) -> Iterator[Job[ThresholdSummary]]:
     # A picked threshold outlives excluded or replaced sequences: a new one would redo every other sequence too.
     if receipt := plan.store.intact(THRESHOLD.name, "threshold"):
         earlier = ThresholdSummary.model_validate(receipt.info)
-        if earlier.rules == rules and set(training) <= set(earlier.sequences):
+        now_held_out = any(plan.splits.get(name, "train") != "train" for name in earlier.sequences)
+        if earlier.rules == rules and set(training) <= set(earlier.sequences) and not now_held_out:
             training = earlier.sequences
     work = partial(_pick_threshold, plan, training, rules)
     yield THRESHOLD.job("threshold", [training, rules], [plan.store.threshold()], work)

@@ -42,9 +42,11 @@ def images_at(images: Any, rows: Array) -> Array:
 
 
 def _reusable(store: Store, name: str, video_identity: str) -> Any:
-    """The stored frames, if they are intact and from this video."""
+    """The stored frames, if they are from this video and intact. A damaged one, once copied, could not be found."""
     receipt = store.intact("frames", name)
-    return open_frames(store, name) if receipt and receipt.info["video"] == video_identity else None
+    if receipt is None or receipt.info["video"] != video_identity or store.damaged_path(receipt):
+        return None
+    return open_frames(store, name)
 
 
 def _create_frames(scratch: Store, name: str, video_times_ns: Array, kept: Array, wanted: Array) -> Any:

@@ -20,8 +20,11 @@ def _mostly_shared(known: Collection[str], found: Collection[str]) -> bool:
     return not known or 2 * len(set(known) & set(found)) > min(len(set(known)), len(set(found)))
 
 
-def check_owner(settings: Settings, store: Store, contents: dict[str, str]) -> None:
-    """`contents` is sequence -> content id. A source in another place is the same if most of its recordings are."""
+def check_owner(settings: Settings, store: Store, names: Collection[str], contents: dict[str, str]) -> None:
+    """A source in another place is the same if most of its recordings are.
+
+    `names` are all of its sequences, and `contents` is sequence -> content id for those that the run splits.
+    """
     source, owner = settings.source, store.read_note("source", "owner")
     notes = store.note("recordings", "").parent.glob("*.done.json")
     names_read = {note.name.removesuffix(".done.json") for note in notes}
@@ -32,7 +35,7 @@ def check_owner(settings: Settings, store: Store, contents: dict[str, str]) -> N
         moved = _mostly_shared(owner["contents"].values(), contents.values())
         same = owner["kind"] == source.kind and (in_place or moved)
     else:  # format 1 kept only the names
-        same = bool(names_read & contents.keys())
+        same = not names_read.isdisjoint(names)
     if not same:
         theirs = f" ({owner['kind']}, {owner['location']})".replace(", None", "") if owner else ""
         raise UserError(

@@ -72,7 +72,8 @@ def _verdict(samples: pd.DataFrame, faults: Array) -> tuple[Cause | None, str]:
     """Why a recording's gaze means nothing, and the evidence."""
     tracked = np.flatnonzero(has_direction(faults) | (faults == Fault.FROZEN) | (faults == Fault.BEHIND_HEAD))
     if len(tracked) < 2:
-        return None, ""
+        has_poses_alone = np.isin(faults, [Fault.NO_GAZE, Fault.SENTINEL]).mean() > 0.5
+        return ("off", "its samples have a head pose, but no gaze") if has_poses_alone else (None, "")
     stride = len(tracked) // _MAX_JUDGED_SAMPLES + 1
     rays = rays_of(samples.iloc[tracked[::stride]])
     right, down, ahead = rays.in_head().T

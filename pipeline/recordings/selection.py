@@ -60,9 +60,12 @@ class Selection:
         return {name: entry for name, entry in self.found.items() if name in names}
 
     @cached_property
+    def _standard(self) -> set[str]:
+        return set(self._source.standard_sequences(self.found))
+
+    @cached_property
     def _to_split(self) -> dict[str, Entry]:
-        standard = set(self._source.standard_sequences(self.found))
-        return {name: entry for name, entry in self.found.items() if name in self.listed or name in standard}
+        return {name: entry for name, entry in self.found.items() if name in self.listed or name in self._standard}
 
     @cached_property
     def contents(self) -> dict[str, str]:
@@ -76,7 +79,12 @@ class Selection:
 
     @cached_property
     def _seeded(self) -> Remembered:
-        return self._memory.extended({name: entry.group for name, entry in self._to_split.items()}, self.contents)
+        groups = {name: entry.group for name, entry in self._to_split.items()}
+        known = self._memory.recall(groups)
+        if not self._standard <= self.listed.keys():  # a trial's other sequences must not shift the standard split
+            standard = {name: group for name, group in groups.items() if name in self._standard}
+            known = self._memory.extended(known, standard, self.contents)
+        return self._memory.extended(known, groups, self.contents)
 
     @cached_property
     def _assignment(self) -> dict[str, str]:
@@ -146,7 +154,7 @@ class Selection:
     def check(self) -> None:
         """Refuse a store that is not this source's, and splits that would leak. Nothing is written."""
         ownership.check_apart(self._settings)
-        ownership.check_owner(self._settings, self._store, self.contents)
+        ownership.check_owner(self._settings, self._store, self.found, self.contents)
         self._check_people()
         self._check_copies()
         self._memory.check_split_file(self.splits)

@@ -29,16 +29,16 @@ class SplitMemory:
         self._key = digest(options.model_dump(), person)
         self._key_of_format_1 = digest(options.model_dump(exclude=None if options.folds else {"folds"}))  # no person
 
-    def _recall(self, groups: Mapping[str, str]) -> Remembered:
+    def recall(self, groups: Mapping[str, str]) -> Remembered:
+        """Format 1's memory counts only if it has the same sequence -> group."""
         if note := self._store.read_note("split", self._key):
             return Remembered(**note)
         known = Remembered(**self._store.read_note("split", self._key_of_format_1))
         same_people = all(groups.get(name, group) == group for name, group in known.groups.items())
         return known if same_people else Remembered()
 
-    def extended(self, groups: Mapping[str, str], contents: Mapping[str, str]) -> Remembered:
-        """The memory, with a split for each of these sequences. A new one joins its person, or the one it copies."""
-        known = self._recall(groups)
+    def extended(self, known: Remembered, groups: Mapping[str, str], contents: Mapping[str, str]) -> Remembered:
+        """`known`, with a split for each sequence in `groups`. A new one joins its person, or the one it copies."""
         every_group = known.groups | dict(groups)
         every_content = {name: name for name in every_group} | known.contents | dict(contents)
         merged = merge_copies(every_group, every_content)
@@ -77,7 +77,8 @@ class SplitMemory:
     def announce_moves(self, splits: Mapping[str, str]) -> None:
         """Say which recordings are in another split than in the store's last run."""
         written = self._store.read_note("split", "written")
-        last = self._store.read_note("split", "last") or {name: split for split in written for name in written[split]}
+        last_of_format_1 = {name: split for split in written for name in written[split]}
+        last = self._store.read_note("split", "last") or last_of_format_1
         if moved := [name for name in splits if last.get(name, splits[name]) != splits[name]]:
             log.warning(
                 f"[split] or source.person has changed, so the recordings were split anew: {len(moved)} moved, such as "

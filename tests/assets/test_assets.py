@@ -15,6 +15,7 @@ from scanpath3d.assets import materialize as materializing
 from scanpath3d.assets.assets import ASSETS as DEFINED
 from scanpath3d.assets.cli import main
 from scanpath3d.assets.definitions import defs
+from scanpath3d.pipeline.engine import identities
 from tests.helpers import (
     ASSETS,
     NAMES,
@@ -195,3 +196,28 @@ def test_a_bad_value_fails_at_the_start(tmp_path, launch, overrides, message):
 def test_a_bad_file_is_blamed_though_there_are_overrides(tmp_path, launch):
     file = table_study(tmp_path, windows={"observed": 0})
     assert failure(launch(file, ["recordings"], NEW_THRESHOLD)).description.startswith(f"{file}: windows.observed")
+
+
+@pytest.mark.parametrize(
+    ("in_file", "overridden"),
+    [({"mean_duration_s": 0.15}, {"threshold_m": 0.08}), ({"threshold_m": 0.08}, {"mean_duration_s": 0.15})],
+)
+def test_the_yaml_works_after_an_override_of_one_threshold_key_by_the_other(tmp_path, launch, in_file, overridden):
+    file = table_study(tmp_path, fixations=in_file)
+    build(file, TO_WINDOWS[:3], fixations=overridden)
+    pasted = yaml.safe_load(failure(launch(file, ["windows"])).description.split("\n\n")[1])
+    assert launch(file, ["windows"], pasted["resources"]["settings"]["config"]).success
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(PermissionError(13, "Permission denied", "a.csv"), "Permission denied: 'a.csv'"), (MemoryError(), "memory")],
+)
+def test_a_fault_of_the_machine_outside_a_worker_gives_no_traceback(tmp_path, monkeypatch, capsys, error, message):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr(identities, "_hash", fail)
+    assert main(["run", str(table_study(tmp_path))]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line

@@ -1,5 +1,6 @@
 """List the files below a folder of recordings, and name the recordings there."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -16,14 +17,17 @@ def _is_hidden(path: Path) -> bool:
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links to folders are followed, unless they lead back to one `above`."""
+    """Links to folders are followed, unless they lead back to one `above`.
+
+    A folder that may not be opened, such as a disk's `lost+found`, is given like a file, to be listed as passed over.
+    """
     real = folder.resolve()
     if real in above:
         return
     for path in folder.iterdir():
         if path.name.startswith(_HIDDEN):
             continue
-        if path.is_dir():
+        if path.is_dir() and os.access(path, os.R_OK | os.X_OK):
             yield from _walk(path, above | {real})
         else:
             yield path

@@ -57,3 +57,10 @@ def test_a_mistyped_path_does_not_claim_the_store(tmp_path):
     with pytest.raises(UserError, match=r"budget\.csv"):
         build(file, ["recordings"], source={"path": "other"})
     assert build(file, ["recordings"]) == {"recordings": 4}
+
+
+def test_a_store_of_format_1_takes_other_sequences_of_its_source(tmp_path):
+    file = table_study(tmp_path)
+    build(file, ["recordings"], source={"sequences": ["person0"]})
+    shutil.rmtree(tmp_path / "store/.state/source")  # format 1 recorded no owner
+    assert build(file, ["recordings"], source={"sequences": ["person1"]}) == {"recordings": 1}

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.transform import Rotation
 
+from scanpath3d.assets.cli import main
 from scanpath3d.pipeline.fixations.find import find_fixations
 from scanpath3d.pipeline.gaze_points.stage import is_direction_only
 from scanpath3d.pipeline.geometry import rotation
@@ -188,3 +189,16 @@ def test_real_recordings_get_their_known_verdicts(request, tmp_path, data, kind,
         assert assess(as_table(recording, tmp_path / "table.parquet")).cause == quality.cause
         causes[quality.cause] += 1
     assert causes == expected
+
+
+def test_a_table_with_poses_and_no_gaze_is_left_out(tmp_path):
+    source = write_tables(tmp_path / "tables", 1, seconds=12)
+    fillers = {"zeros": 0.0, "empty": np.nan, "sentinels": -9999.0}
+    for name, filler in fillers.items():
+        gaze_table(12).assign(**dict.fromkeys(GAZE, filler)).to_csv(tmp_path / f"tables/{name}.csv", index=False)
+    gaze_table(12).assign(**dict.fromkeys(GAZE, 0.0), valid=False).to_csv(tmp_path / "tables/flagged.csv", index=False)
+    file = write_settings(tmp_path, source=source)
+    assert build(file, TO_WINDOWS)["fixations"] == 1
+    reason = "the eye tracker was off: its samples have a head pose, but no gaze"
+    assert plan_of(file).left_out == dict.fromkeys([*fillers, "flagged"], reason)
+    assert main(["inspect", str(file)]) == 0

@@ -226,3 +226,24 @@ def test_each_fold_trains_without_its_test_people_and_one_report_pools_them(tmp_
     assert plan_of(file).selection.splits.items() > before.items()
     with pytest.raises(UserError, match="too few people for 9 folds"):
         build(file, split={"folds": 9})
+
+
+def test_a_trial_outside_the_apartment_leaves_the_standard_split_as_it_is(real_data, tmp_path):
+    def settings(folder):
+        return write_settings(tmp_path / folder, source={"links": real_data / "adt-links-no-urls.json"})
+
+    assert len(settle(settings("tried"), source={"sequences": ["Lite_*"]})) > 1
+    assert settle(settings("tried")) == settle(settings("fresh"))
+
+
+def test_a_picked_threshold_outlives_an_exclusion_but_not_a_move_into_the_test_split(tmp_path):
+    def picked_from(train, test, **overrides):
+        lists = {"train": [f"person[{train}]"], "val": ["person3"], "test": [f"person[{test}]"]}
+        (tmp_path / "split.json").write_text(json.dumps(lists))
+        build(file, TO_WINDOWS[:3], **overrides)
+        return json.loads((tmp_path / "store/threshold.json").read_text())["sequences"]
+
+    file = table_study(tmp_path, split={"file": "split.json"}, fixations={"mean_duration_s": 0.15})
+    assert picked_from("01", "2") == ["person0", "person1"]
+    assert picked_from("01", "2", source={"exclude": ["person1"]}) == ["person0", "person1"]
+    assert picked_from("0", "12") == ["person0"]

@@ -14,6 +14,7 @@ from scanpath3d.pipeline.recordings.formats.tables.head_track import check_quate
 from scanpath3d.pipeline.recordings.formats.tables.layout import VECTORS
 from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, rays_of, stated_up
 from scanpath3d.pipeline.recordings.formats.tables.rows import Rows, open_layout, read_rows
+from scanpath3d.pipeline.recordings.quality import assess
 from scanpath3d.pipeline.recordings.recording import (
     BLOCK_ROWS,
     MEASURED,
@@ -94,14 +95,18 @@ def _revision(rows: Rows, source: TableSource) -> dict[str, str]:
     return {"revision": "2"} if differs else {}
 
 
+def _no_usable_row_error(file: Path) -> UserError:
+    return UserError(f"{file}: no row has both a head pose and gaze. Check source.columns and source.valid.")
+
+
 def read(files: list[Path], source: TableSource) -> Recording:
     """`files` is the table, followed by its head file if the settings name one."""
     file = files[0]
     rows = _read_two_files(file, files[1], source) if source.head_file else _read_one_file(file, source)
     samples = _samples(rows, source)
-    usable = (samples[POSE[0]].notna() & samples["direction_x"].notna()).to_numpy()
-    if not usable.any():
-        raise UserError(f"{file}: no row has both a head pose and gaze. Check source.columns and source.valid.")
+    has_pose = samples[POSE[0]].notna()
+    if not has_pose.any():
+        raise _no_usable_row_error(file)
 
     to_source = CONVENTIONS[source.convention].flip / METRES[source.length_unit]
     setup = Setup(
@@ -112,7 +117,13 @@ def read(files: list[Path], source: TableSource) -> Recording:
         invalid=dict(rows.invalid),
     )
     recording = Recording(samples, setup)
-    check_lengths(file, rows, np.flatnonzero(usable), source)
+    usable = np.flatnonzero(has_pose & samples["direction_x"].notna())
+    if not len(usable):
+        if assess(recording).cause:  # the tracker was off, and the quality check leaves it out
+            return recording
+        raise _no_usable_row_error(file)
+
+    check_lengths(file, rows, usable, source)
     if source.check_frames:
-        check_frames(file, rows, np.flatnonzero(usable), recording, source)
+        check_frames(file, rows, usable, recording, source)
     return recording

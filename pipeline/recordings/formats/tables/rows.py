@@ -134,7 +134,7 @@ def read_rows(
     time_ns = sort_rows(table.file, time, time_ns, vectors)
     causes = vectors.pop("cause")
     invalid = +Counter({cause: int(np.count_nonzero(causes == code)) for code, cause in _CAUSES.items()})
-    if invalid[FLAGGED] == len(time_ns):
+    if invalid[FLAGGED] == len(time_ns) and reader.lost_values:  # with no values either, the tracker was off
         raise UserError(
             f"{table.file}: {' and '.join(reader.flag_columns)} marks every row as invalid. In source.valid, give the "
             "values that a valid row has, or set `valid = {}` to use every row."

@@ -39,6 +39,13 @@ def people(folder, **source):
     return {name: entry.group for name, entry in listed(folder, **source)[1].items()}
 
 
+def test_a_folder_that_may_not_be_opened_is_passed_over(tmp_path, caplog, monkeypatch):
+    write(tmp_path, {"a.csv": TEXT, "lost+found/b.csv": TEXT})
+    monkeypatch.setattr("os.access", lambda path, mode: path.name != "lost+found")  # modes do not stop root
+    assert people(tmp_path) == {"a": "a"}
+    assert caplog.messages[0].endswith("lost+found.")
+
+
 def test_subfolders_name_recordings_and_people_and_other_files_are_listed(tmp_path, caplog):
     tables = dict.fromkeys(["P1/trial1/gaze.csv", "P1/trial2/gaze.csv", "P2/log.txt", "v1.2.csv", ".git/a.csv"], TEXT)
     others = {"README.txt": "time_s is in seconds", "P1/events.csv": "time_s,event\n0,start\n", "P2/scene.mp4": ""}
