@@ -17,6 +17,13 @@ def message_of(error: Exception) -> str:
     return OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error)
 
 
+def require_utf_8(name: str, where: object, fix: str) -> None:
+    """Arrow and Dagster take no other names, though a disk may hold them."""
+    shown = name.encode(errors="backslashreplace").decode()
+    if shown != name:
+        raise UserError(f"{where}: the name {shown} is not UTF-8 text. {fix}")
+
+
 def some_of(names: Sequence[object], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - shown} more" if len(names) > shown else ""

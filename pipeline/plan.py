@@ -11,7 +11,7 @@ from typing import Self
 
 from scanpath3d.pipeline.engine.identities import FileIdentities
 from scanpath3d.pipeline.engine.planner import Planner
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import UserError, require_utf_8
 from scanpath3d.pipeline.recordings.selection import Selection
 from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
 from scanpath3d.pipeline.recordings.splits import split_of_fold
@@ -31,6 +31,7 @@ class Plan(Planner[Store]):
 
     def check(self) -> None:
         """Refuse settings that cannot work, before anything is done or written."""
+        require_utf_8(str(self.store.root), "store", "Rename that folder, or set `store` to another.")
         self.store.check_format()
         self.selection.check()
 

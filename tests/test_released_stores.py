@@ -128,8 +128,9 @@ def test_a_store_of_the_user_s_tables_keeps_its_split_and_survives_a_touch(relea
     source = write_tables(tmp_path / "tables", 12) | {"person": r"(\d)$"}
     file = write_settings(tmp_path, source=source, train={"models": []})
     released(tmp_path, "run", "settings.toml", "--select", "*predictions")
-    read_again = {"recordings": 12}  # once, for the flags and placeholders that the release took as gaze
-    assert build(file, WITHOUT_REPORT, **AS_RELEASED) == dict.fromkeys(WITHOUT_REPORT, 0) | read_again
+    before = stamps(tmp_path / "store/recordings")
+    assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
+    assert stamps(tmp_path / "store/recordings") == before
     os.utime(tmp_path / "tables/person3.csv")
     assert not any(build(file, WITHOUT_REPORT, **AS_RELEASED).values())
 

@@ -53,8 +53,8 @@ class Step(Generic[S]):
     bulky: bool = False  # its outputs are too large to verify whenever they are read; `status --verify` does it
     stops_stage: bool = False  # after a failure, later steps do nothing, even for other subjects
     bytes_needed: Callable[[Any, list[Job[Any]]], Bytes] | None = None  # by these pending jobs
-    # By a job's summary: must it be done again under the same fingerprint? Later stages then stay current.
-    outdated: Callable[[Any, Any], bool] | None = None
+    # Must a finished job be done again under the same fingerprint? Later stages then stay current.
+    outdated: Callable[[Any, Job[Any]], bool] | None = None
     when_done: Callable[[Any, Job[Any]], None] | None = None  # called for each finished job, in every run
 
     def job(

@@ -56,7 +56,8 @@ class Planner(Generic[StoreT]):
         checksums = [[record.checksum for record in receipt.files.values()] for receipt in receipts if receipt]
         return digest([self.fingerprints(step) for step in steps], checksums)
 
-    def _receipt(self, job: Job[Any]) -> Receipt | None:
+    def last_receipt(self, job: Job[Any]) -> Receipt | None:
+        """Whatever its fingerprint."""
         key = job.step.name, job.name
         if key not in self._receipts:
             self._receipts[key] = self.store.receipt(*key)
@@ -64,11 +65,10 @@ class Planner(Generic[StoreT]):
 
     def receipt(self, job: Job[Any]) -> Receipt | None:
         """None unless the job has been done with this fingerprint."""
-        receipt = self._receipt(job)
+        receipt = self.last_receipt(job)
         if receipt is None or receipt.fingerprint != job.fingerprint:
             return None
-        step = job.step
-        return None if step.outdated and step.outdated(self, step.summary.model_validate(receipt.info)) else receipt
+        return None if job.step.outdated and job.step.outdated(self, job) else receipt
 
     def summary(self, job: Job[S]) -> S | None:
         receipt = self.receipt(job)
@@ -98,7 +98,7 @@ class Planner(Generic[StoreT]):
             return "failed"
         if self.receipt(job):
             return "damaged"
-        earlier = self._receipt(job)
+        earlier = self.last_receipt(job)
         return "stale" if earlier and earlier.fingerprint else "to do"
 
     def cause(self, job: Job[Any]) -> str | None:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from scanpath3d.pipeline.engine.identities import FileIdentities
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import UserError, require_utf_8
 from scanpath3d.pipeline.recordings import ownership
 from scanpath3d.pipeline.recordings.names import matching, shared_people
 from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
@@ -34,8 +34,7 @@ class Selection:
         """Every sequence of the source."""
         entries: dict[str, Entry] = {}
         for entry in self._source.find(self._store):
-            if (shown := entry.name.encode(errors="backslashreplace").decode()) != entry.name:
-                raise UserError(f"{self._where}: the name {shown} is not UTF-8 text. Rename that recording.")
+            require_utf_8(entry.name, self._where, "Rename that recording.")
             if entries.setdefault(entry.name, entry) is not entry:
                 raise UserError(f"{entries[entry.name].path} and {entry.path} have the same name. Rename or move one.")
         if not entries:

@@ -54,8 +54,32 @@ def _jobs(plan: "Plan") -> Iterator[Job[RecordingSummary]]:
         yield RECORDINGS.step.job(name, inputs, [plan.store.recording(name)], partial(read_sequence, source, entry))
 
 
-def _has_older_reader(plan: "Plan", summary: RecordingSummary) -> bool:
-    return summary.reader_version < plan.settings.source.reader_version
+class ReaderCheckSummary(Summary):
+    differs: bool  # whether today's reader gives other samples than those that are stored
+
+
+def check_reader(source: Source, entry: Entry, scratch: Store) -> ReaderCheckSummary:
+    return ReaderCheckSummary(differs="revision" in source.read(entry).setup.notes)
+
+
+def _reader_check_jobs(plan: "Plan") -> Iterator[Job[ReaderCheckSummary]]:
+    """One for each recording that an earlier version of its reader has stored."""
+    source = plan.settings.source
+    for name, job in plan.jobs(RECORDINGS.step).items():
+        receipt = plan.last_receipt(job)
+        if receipt is None or receipt.fingerprint != job.fingerprint:
+            continue
+        if RecordingSummary.model_validate(receipt.info).reader_version < source.reader_version:
+            work = partial(check_reader, source, plan.selection.selected[name])
+            yield READER_CHECK.job(name, [job.fingerprint, source.reader_version], [], work)
+
+
+def _may_be_misread(plan: "Plan", job: Job[RecordingSummary]) -> bool:
+    check = plan.jobs(READER_CHECK).get(job.name)
+    if check is None:
+        return False
+    summary = plan.summary(check)
+    return summary is None or summary.differs
 
 
 def check_quality(folder: Path, scratch: Store) -> QualitySummary:
@@ -81,10 +105,11 @@ def _report_findings(plan: "Plan", job: Job[QualitySummary]) -> None:
         log.warning(message)
 
 
+READER_CHECK: Step[ReaderCheckSummary] = Step("reader_check", ReaderCheckSummary, _reader_check_jobs)
 QUALITY: Step[QualitySummary] = Step("quality", QualitySummary, _quality_jobs, when_done=_report_findings)
 RECORDINGS: Stage[RecordingSummary] = Stage(
-    Step("recordings", RecordingSummary, _jobs, outdated=_has_older_reader),
+    Step("recordings", RecordingSummary, _jobs, outdated=_may_be_misread),
     settings=("source",),
-    preparation=lambda plan: plan.settings.source.preparation(),
+    preparation=lambda plan: [*plan.settings.source.preparation(), READER_CHECK],
     follow_up=(QUALITY, FRAME_TIMES),
 )

@@ -62,7 +62,7 @@ class Source(Section):
 
     defaults: ClassVar[dict[str, Any]] = {}  # of the other settings, nested like the file
     groups_are_people: ClassVar[bool] = True  # or else they are events
-    reader_version: ClassVar[int] = 1  # raise it to have stored recordings read again, and later stages kept
+    reader_version: ClassVar[int] = 1  # raise it to redo the stored recordings to which `read` adds a `revision` note
     # Every other key enters the fingerprint of each recording.
     selecting_keys: ClassVar[set[str]] = {"sequences", "exclude", "path", "person"}
 

@@ -193,6 +193,8 @@ def test_a_name_that_is_not_utf_8_is_named(tmp_path):
         pytest.skip("this file system takes only UTF-8 names")
     with pytest.raises(UserError, match=r"caf\\udce9 is not UTF-8.*Rename"):
         settle(file)
+    with pytest.raises(UserError, match=r"^store: .*caf\\udce9/store is not UTF-8.*Rename"):
+        settle(study(tmp_path / os.fsdecode(b"caf\xe9"), "abc"))
 
 
 def test_five_folds_of_the_cafe_test_each_person_exactly_once(cafe, tmp_path):

@@ -17,7 +17,7 @@ from scanpath3d.pipeline.recordings.formats import vrs
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
 from scanpath3d.pipeline.recordings.sources.adt import adt_entry
 from tests.adt_server import SECRET, zipped
-from tests.helpers import ASSETS, NAMES, TO_WINDOWS, build, plan_of, stamps, write_settings
+from tests.helpers import ASSETS, NAMES, TO_WINDOWS, build, overwrite, plan_of, stamps, write_settings
 
 ZIP, VRS = f"ADT_{NAMES[0]}_main_groundtruth.zip", f"ADT_{NAMES[0]}_main_recording.vrs"
 TO_FRAMES = [*TO_WINDOWS, "frames"]
@@ -223,6 +223,23 @@ def test_a_new_threshold_fetches_only_what_is_new(server, file):
     server.tries.clear()
     assert build(file, TO_FRAMES, **coarse)["frames"] == 4
     assert not server.tries
+
+
+def test_damaged_frame_times_are_named_and_damaged_frames_are_not_reused(server, file):
+    one = {"source": {"sequences": NAMES[:1]}}
+    store = file.parent / "store"
+    build(file, TO_FRAMES, fixations={"mean_duration_s": 0.4}, **one)
+    times, chunk = (
+        store / f"downloads/{NAMES[0]}/frame_times.parquet",
+        store / f"frames/{NAMES[0]}.zarr/images/c/0/0/0/0",
+    )
+    for damaged in (times, chunk):
+        overwrite(damaged, 100, bytes([damaged.read_bytes()[100] ^ 1]))
+    with pytest.raises(UserError, match=f"{times} is damaged"):
+        build(file, TO_FRAMES, **one)
+    build(file, TO_FRAMES, **one)
+    summary = plan_of(file, **one).summaries(STAGES["frames"].step)[NAMES[0]]
+    assert summary.decoded == summary.frames
 
 
 def test_videos_that_the_store_keeps_are_used_and_never_deleted(server, file):
