@@ -3,7 +3,7 @@
 import numpy as np
 
 from scanpath3d.model.networks.horizon import stream
-from scanpath3d.model.networks.horizon.arrays import from_angles, to_angles, wrapped
+from scanpath3d.model.networks.horizon.arrays import from_angles, normalised, to_angles, wrapped
 from scanpath3d.model.networks.horizon.knots import KNOTS_S
 from scanpath3d.model.networks.horizon.stream import Stream, with_blinks_filled
 from scanpath3d.pipeline.geometry import Array
@@ -58,7 +58,7 @@ def _as_another_person(real: Stream, random: np.random.Generator) -> Stream:
 
 
 def _by_another_tracker(real: Stream, random: np.random.Generator) -> Stream:
-    """Slower or uneven, and with more blinks."""
+    """Slower or uneven, with more blinks, and with stray samples."""
     time_s, kind = real.time_s, random.random()
     kept = np.ones(len(time_s), bool)
     if kind < 0.16:
@@ -74,6 +74,11 @@ def _by_another_tracker(real: Stream, random: np.random.Generator) -> Stream:
             first, end = time_s.searchsorted([start_s, start_s + random.lognormal(np.log(0.15), 1.1)])
             valid[first:end] = False
     rows = real.rows[kept]
+    if random.random() < 0.25:
+        stray = random.random(len(rows)) < random.uniform(0, 0.01)
+        stray[1:] |= stray[:-1] & (random.random(len(rows) - 1) < 0.4)
+        aside = normalised(random.normal(0, [1, 1, 0.5], (stray.sum(), 3)))
+        rows[stray, stream.GAZE] = normalised(rows[stray, stream.GAZE] + 2 * aside)
     tracked = with_blinks_filled(time_s[kept], rows[:, _GAZE], rows[:, _HEAD], valid[kept])
     return Stream(tracked.time_s, tracked.rows.astype(np.float32))
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from scanpath3d.model.networks.dropout import Dropout
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.arrays import Layer
 from scanpath3d.model.networks.horizon.describe import describe
@@ -18,7 +19,6 @@ from scanpath3d.model.networks.horizon.knots import (
 )
 from scanpath3d.model.networks.horizon.saved import HorizonModel
 from scanpath3d.model.networks.horizon.spec import HorizonSpec
-from scanpath3d.model.networks.network import Dropout
 
 
 class Shift(nn.Module):
