@@ -34,15 +34,16 @@ from scanpath3d.pipeline.settings import Compute, load_settings
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
+HOLOLENS = ROOT / "benchmarks/hololens.toml"
 SHOWN_S = [0.1, 0.2, 0.3, 0.5, 1.0, 2.0]
 TARGETS, TARGET_AHEAD_S, TARGET_CELL_M = 20, 0.5, 0.25
 
 
-def prepared(name: str, path: Path, stores: Path) -> Experiment:
-    """The plan of `examples/<name>.toml` on the data at `path`, once its gaze points are in a store."""
-    overrides = {"store": str(stores.resolve() / name), "source": {"path": str(path.resolve())}}
-    run(EXAMPLES / f"{name}.toml", "*gaze_points", overrides)
-    return Experiment(load_settings(EXAMPLES / f"{name}.toml", overrides))
+def prepared(settings: Path, path: Path, stores: Path) -> Experiment:
+    """The plan of a settings file on the data at `path`, once its gaze points are in a store."""
+    overrides = {"store": str(stores.resolve() / settings.stem), "source": {"path": str(path.resolve())}}
+    run(settings, "*gaze_points", overrides)
+    return Experiment(load_settings(settings, overrides))
 
 
 def samples_in(plan: Experiment, split: str | None) -> list[Samples]:
@@ -133,12 +134,16 @@ def print_chances(training: list[Samples], recordings: list[Samples], radius_m: 
     )
 
 
+def _directions(recordings: list[Samples]) -> list[Samples]:
+    return [replace(samples, distances=samples.distances * np.nan) for samples in recordings]
+
+
 def score(cafe: Experiment, eyenavgs: Experiment, hololens: Experiment | None, split: str) -> None:
     model, in_cafe = load_horizon(SHIPPED), samples_in(cafe, split)
-    directions = [replace(samples, distances=samples.distances * np.nan) for samples in in_cafe]
-    sets = {"EyeNavGS": samples_in(eyenavgs, split), "Café": in_cafe, "Café, directions only": directions}
+    sets = {"EyeNavGS": samples_in(eyenavgs, split), "Café": in_cafe, "Café, directions": _directions(in_cafe)}
     if hololens:
-        sets["HoloLens 2"] = samples_in(hololens, None)
+        seated = samples_in(hololens, None)
+        sets |= {"HoloLens 2": seated, "HoloLens 2, directions": _directions(seated)}
     _row("Ratio to hold", *(f"{seconds:g} s" for seconds in SHOWN_S), "In the cone")
     for label, recordings in sets.items():
         print_errors(model, label, recordings)
@@ -156,12 +161,12 @@ def main() -> None:
     parser.add_argument("--stores", type=Path, default=ROOT / "data/pretrained")
     arguments = parser.parse_args()
 
-    cafe = prepared("cafe", arguments.cafe, arguments.stores)
-    eyenavgs = prepared("eyenavgs", arguments.eyenavgs, arguments.stores)
+    cafe = prepared(EXAMPLES / "cafe.toml", arguments.cafe, arguments.stores)
+    eyenavgs = prepared(EXAMPLES / "eyenavgs.toml", arguments.eyenavgs, arguments.stores)
     if arguments.action == "train":
         train([cafe, eyenavgs], arguments.stores)
     elif arguments.action == "score":
-        hololens = arguments.hololens and prepared("hololens", arguments.hololens, arguments.stores)
+        hololens = arguments.hololens and prepared(HOLOLENS, arguments.hololens, arguments.stores)
         score(cafe, eyenavgs, hololens, arguments.split)
     else:
         draw(load_horizon(SHIPPED), samples_in(eyenavgs, "test"), ROOT / "docs/horizon.png")

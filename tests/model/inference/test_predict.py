@@ -133,3 +133,10 @@ def test_a_forecast_that_is_not_finite_is_neither_written_nor_returned(models, t
     assert "not finite" in capsys.readouterr().err and not (tmp_path / "out.csv").exists()
     with pytest.raises(UserError, match="not finite"):
         replay(LiveForecaster(tmp_path), samples_of(gaze_table(5)))
+
+
+def test_a_model_that_forecasts_fixations_is_not_asked_by_time(models, adt):
+    with pytest.raises(UserError, match="do not add up to a clock"):
+        LiveForecaster(models / "lookahead_gaze").at(0.3)
+    with pytest.raises(UserError, match="takes no time ahead"):
+        predict(models / "lookahead_gaze", adt / NAMES[0], ahead_s=[0.3])
