@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanpath3d.model.networks.dropout import Dropout as Dropout
 from scanpath3d.model.networks.spec import Sizes, Spec
 from scanpath3d.pipeline.features.cache import PATCHES
 from scanpath3d.pipeline.features.hardware import Hardware

@@ -1,6 +1,6 @@
 """The Muon optimiser, for weight matrices: momentum, made nearly orthogonal before each step.
 
-`torch.optim.Muon` always computes in bfloat16, which a processor without it has to emulate.
+`torch.optim.Muon` always computes in bfloat16, which a CPU without it has to emulate.
 """
 
 from typing import Any
