@@ -17,14 +17,17 @@ TARGETS = {number: ([number / 5 - 2, 0, 2], 0.1) for number in range(20)}
 
 
 def measure(rate_hz: int, minutes: float) -> str:
-    random, count = np.random.default_rng(0), LAP_S * rate_hz
+    random = np.random.default_rng(0)
+    count = LAP_S * rate_hz
     heads = Rotation.from_euler("y", np.sin(np.linspace(0, 8 * np.pi, count))[:, None])
     poses = np.column_stack([np.zeros((count, 3)), heads.as_quat()])
     points = heads.apply(random.normal([0, 0, 2], 0.3, (count, 3))[np.arange(count) * 3 // rate_hz])
     points += random.normal(0, 0.002, points.shape)
 
-    live, laps = LiveForecaster(up=[0, -1, 0]), max(round(minutes * 60 / LAP_S), 2)
-    seconds, memory = np.ones((laps, count)), []
+    live = LiveForecaster(up=[0, -1, 0])
+    laps = max(round(minutes * 60 / LAP_S), 2)
+    seconds = np.ones((laps, count))
+    memory = []
     for lap in range(laps):
         for row in range(count):
             start = time.perf_counter()

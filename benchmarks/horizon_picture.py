@@ -13,21 +13,25 @@ from scanpath3d.model.networks.horizon.saved import HorizonModel
 from scanpath3d.model.networks.horizon.stream import Samples, level_axes
 
 AHEAD_S = 0.3
-START_S, END_S = 20.0, 28.0
+START_S = 20.0
+END_S = 28.0
 
 
 def draw(model: HorizonModel, recordings: list[Samples], file: Path) -> None:
     """A fixed stretch of the recording whose ratio to holding gaze is the median, so that it flatters nothing."""
-    layers, ahead_s = model.layers, np.array([AHEAD_S])
+    layers = model.layers
+    ahead_s = np.array([AHEAD_S])
     means = [scored_forecasts(layers, samples, ahead_s).mean() for samples in recordings]
     samples = recordings[np.argsort([mean["error_deg"] / mean["hold_error_deg"] for mean in means])[len(means) // 2]]
-    whole, rays = samples.stream(), forecast_along(layers, samples, ahead_s)
+    whole = samples.stream()
+    rays = forecast_along(layers, samples, ahead_s)
     shown = (whole.time_s > START_S - 1) & (whole.time_s < END_S + 1)
 
     now = to_angles(np, whole.rows[shown, stream.GAZE])[:, 0]
     forecast = to_angles(np, rays.direction[shown, 0] @ level_axes(np, samples.up))[:, 0]
     gaze = np.degrees(np.unwrap(now) - np.unwrap(now).mean())
-    forecast, radius = gaze + np.degrees(wrapped(forecast - now)), rays.radius_deg[shown, 0]
+    forecast = gaze + np.degrees(wrapped(forecast - now))
+    radius = rays.radius_deg[shown, 0]
     time_s = whole.time_s[shown] - START_S
 
     figure = Figure((9, 3), layout="constrained")

@@ -14,8 +14,7 @@ import pandas as pd
 from benchmarks.horizon_picture import draw
 from scanpath3d import LiveForecaster, run
 from scanpath3d.evaluation.by_time.errors import scored_forecasts
-from scanpath3d.evaluation.by_time.scores import BASELINES
-from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.evaluation.experiment import BY_TIME_BASELINES, Experiment
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.augment import thinned
 from scanpath3d.model.networks.horizon.recorded import stored_samples
@@ -36,7 +35,9 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 HOLOLENS = ROOT / "benchmarks/hololens.toml"
 SHOWN_S = [0.1, 0.2, 0.3, 0.5, 1.0, 2.0]
-TARGETS, TARGET_AHEAD_S, TARGET_CELL_M = 20, 0.5, 0.25
+TARGETS = 20
+TARGET_AHEAD_S = 0.5
+TARGET_CELL_M = 0.25
 
 
 def prepared(settings: Path, path: Path, stores: Path) -> Experiment:
@@ -83,7 +84,7 @@ def print_errors(model: HorizonModel, label: str, recordings: list[Samples], rat
     cones = f"{means['inside'].min():.1%} to {means['inside'].max():.1%}"
     _row(label, *(shown["error_deg"] / shown["hold_error_deg"]).map("{:.3f}".format), cones)
     if rate_hz is None:
-        for column in ["radius_deg", *(f"{rule}_error_deg" for rule in BASELINES)]:
+        for column in ["radius_deg", *(f"{rule}_error_deg" for rule in BY_TIME_BASELINES)]:
             _row(f"… {column}", *shown[column].map("{:.1f}".format), "")
 
 
@@ -95,7 +96,8 @@ def favourite_places(recordings: list[Samples], radius_m: float) -> Array:
     """`[TARGETS, 3]`: the cells that hold the most gaze points, far enough apart that their spheres do not meet."""
     points = np.vstack([_points(samples) for samples in recordings])
     cells, counts = np.unique(points[np.isfinite(points[:, 0])] // TARGET_CELL_M, axis=0, return_counts=True)
-    left, places = (cells[np.argsort(-counts, kind="stable")] + 0.5) * TARGET_CELL_M, []
+    left = (cells[np.argsort(-counts, kind="stable")] + 0.5) * TARGET_CELL_M
+    places = []
     for _ in range(TARGETS):
         places.append(left[0])
         left = left[length(left - left[0]) > 2 * radius_m]
@@ -112,9 +114,12 @@ def _looked_at(rows: Array, places: Array, radius_m: float) -> Array:
 def print_chances(training: list[Samples], recordings: list[Samples], radius_m: float) -> None:
     places = favourite_places(training, radius_m)
     targets = {number: (place, radius_m) for number, place in enumerate(places)}
-    chances, now, later = [], [], []
+    chances = []
+    now = []
+    later = []
     for samples in recordings:
-        live, whole = LiveForecaster(up=samples.up), samples.stream()
+        live = LiveForecaster(up=samples.up)
+        whole = samples.stream()
         truth, known = whole.truth(whole.time_s + TARGET_AHEAD_S)
         points = _points(samples)
         asked = thinned(whole.time_s, 2) & known & (truth[:, stream.HAS_DISTANCE.start] == 1)
@@ -125,7 +130,8 @@ def print_chances(training: list[Samples], recordings: list[Samples], radius_m: 
         level_places = places @ level_axes(np, samples.up)
         now.append(_looked_at(whole.rows[asked], level_places, radius_m))
         later.append(_looked_at(truth[asked], level_places, radius_m))
-    same, truth = np.vstack(now), np.vstack(later)
+    same = np.vstack(now)
+    truth = np.vstack(later)
     confidence = truth[same].mean()  # the best that it could have, on these very people
     ours, theirs = (np.square(guess - truth).sum(1).mean() for guess in (np.array(chances), confidence * same))
     print(
@@ -139,7 +145,8 @@ def _directions(recordings: list[Samples]) -> list[Samples]:
 
 
 def score(cafe: Experiment, eyenavgs: Experiment, hololens: Experiment | None, split: str) -> None:
-    model, in_cafe = load_horizon(SHIPPED), samples_in(cafe, split)
+    model = load_horizon(SHIPPED)
+    in_cafe = samples_in(cafe, split)
     sets = {"EyeNavGS": samples_in(eyenavgs, split), "Café": in_cafe, "Café, directions": _directions(in_cafe)}
     if hololens:
         seated = samples_in(hololens, None)

@@ -1,6 +1,5 @@
 """A `horizon` model's scored forecasts along every recording of the reported split."""
 
-import numpy as np
 import pandas as pd
 
 from scanpath3d.evaluation.by_time.errors import scored_forecasts
@@ -11,7 +10,8 @@ from scanpath3d.pipeline.errors import UserError
 
 
 def forecasts_of(plan: Experiment, method: str) -> pd.DataFrame:
-    split, tables = plan.settings.report.split, []
+    split = plan.settings.report.split
+    tables = []
     for fold in plan.folds:
         fold.require_split(split)
         models = [load_horizon(job.outputs[0]) for job in fold.runs(method)]
@@ -22,7 +22,4 @@ def forecasts_of(plan: Experiment, method: str) -> pd.DataFrame:
                 tables.append(scored_forecasts(layers, samples).assign(sequence=sequence, seed=seed))
     if not any(map(len, tables)):
         raise UserError(f"The {split} split has no unbroken gaze to score. {method} needs 10 samples a second or more.")
-    table = pd.concat(tables, ignore_index=True)
-    if not np.isfinite(table[["error_deg", "radius_deg"]].to_numpy()).all():
-        raise UserError("some forecasts are not finite. Train it again with a lower learning_rate.")
-    return table
+    return pd.concat(tables, ignore_index=True)

@@ -2,14 +2,8 @@
 
 import pandas as pd
 
-from scanpath3d.evaluation.experiment import Experiment
+from scanpath3d.evaluation.experiment import BY_TIME_BASELINES, Experiment
 from scanpath3d.model.networks.horizon.spec import horizon_specs
-
-BASELINES = {
-    "hold": "The last valid gaze direction or, where gaze has a distance, its point, seen from where the head then is.",
-    "head_direction": "The direction that the head faces now.",
-    "constant_velocity": "Gaze goes on turning as it did in the last 0.1 s.",
-}
 
 
 def _means(scored: pd.DataFrame, method: str) -> pd.DataFrame:
@@ -30,6 +24,6 @@ def score_by_time(plan: Experiment) -> pd.DataFrame:
         models.append(_means(scored.assign(inside=scored["error_deg"] <= scored["radius_deg"]), method))
         if not baselines:  # every model and seed is scored at the same moments
             once = scored[scored["seed"] == scored["seed"].iloc[0]].assign(seed=0, inside=float("nan"))
-            baselines = [_means(once.assign(error_deg=once[f"{rule}_error_deg"]), rule) for rule in BASELINES]
+            baselines = [_means(once.assign(error_deg=once[f"{rule}_error_deg"]), rule) for rule in BY_TIME_BASELINES]
     columns = ["method", "seed", "sequence", "ahead_s", "moments", "error_deg", "coverage"]
     return pd.concat([*models, *baselines], ignore_index=True)[columns] if models else pd.DataFrame(columns=columns)

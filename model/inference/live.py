@@ -10,6 +10,7 @@ from scanpath3d.model.inference.stream import SampleStream
 from scanpath3d.model.networks.horizon.chances import Targets
 from scanpath3d.model.networks.horizon.live import Ahead, LiveHorizon
 from scanpath3d.model.networks.horizon.saved import forecasts_by_time, load_horizon
+from scanpath3d.model.weights import SHIPPED
 from scanpath3d.pipeline.camera import Camera
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array, unit
@@ -38,7 +39,7 @@ class LiveForecaster:
 
     def __init__(
         self,
-        model: str | Path = "pretrained",
+        model: str | Path = SHIPPED,
         up: ArrayLike | None = None,
         camera: Camera | None = None,
         precision: Precision = "auto",

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from scanpath3d.model.inference.forecast_table import WORLD
 from scanpath3d.model.inference.prediction import Prediction
 from scanpath3d.model.networks.horizon.recorded import HEAD
+from scanpath3d.model.networks.horizon.stream import USUAL_DISTANCE_M
 from scanpath3d.pipeline.camera import Camera
 from scanpath3d.pipeline.engine.files import replacing
 from scanpath3d.pipeline.engine.log import progress
@@ -24,7 +25,6 @@ _POSE_AGE_NS = SECOND // 10  # a frame with no pose this near is left as it is
 _GAZE = (86, 180, 233)
 _FORECAST = (255, 95, 162)
 _GAZE_DURATION_S = 0.1  # gaze is drawn as large as a fixation of this length
-_NO_DISTANCE_M = 2.0  # a forecast direction with no point is drawn this far along
 
 
 def _paths(prediction: Prediction) -> tuple[Array, Array]:
@@ -32,7 +32,7 @@ def _paths(prediction: Prediction) -> tuple[Array, Array]:
     table = prediction.forecasts
     if "ahead_s" in table:
         future = table["ahead_s"].nunique()
-        on_ray = table[HEAD].to_numpy() + _NO_DISTANCE_M * table[DIRECTION].to_numpy()
+        on_ray = table[HEAD].to_numpy() + USUAL_DISTANCE_M * table[DIRECTION].to_numpy()
         points = np.where(table[WORLD].notna(), table[WORLD], on_ray)
         steps = np.column_stack([points, _GAZE_DURATION_S * table["ahead_s"]])  # further ahead is drawn larger
         return table["time_ns"].to_numpy()[::future], steps.reshape(-1, future, 4)

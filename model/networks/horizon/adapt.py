@@ -46,7 +46,8 @@ class Adapter:
         self._directions = np.zeros((_WAITING, len(_KNOTS), len(_SHARES) + 1, 3))  # with each share, then as given
         self._offsets = np.zeros((_WAITING, len(_KNOTS)))
         self._log_radii = np.zeros((_WAITING, len(_KNOTS)))
-        self._ticks, self._last_s = 0, 0.0
+        self._ticks = 0
+        self._last_s = 0.0
 
         # Fading sums for each knot: the error with each share, the forecast's offset from hold, and a count.
         self._sums = np.zeros((len(_KNOTS), len(_SHARES) + 2))
@@ -60,7 +61,9 @@ class Adapter:
         self._last_s = now_s
         self._score(samples, now_s)
 
-        slot, held, forecast = self._ticks % _WAITING, knots.held_direction[row], knots.direction[row]
+        slot = self._ticks % _WAITING
+        held = knots.held_direction[row]
+        forecast = knots.direction[row]
         self._ticks += 1
         self._due_s[slot] = now_s + KNOTS_S
         self._directions[slot, :, :-1] = blended(held[:, None], forecast[:, None], _SHARES[:, None])
@@ -92,6 +95,8 @@ class Adapter:
         return np.asarray(self.correction.log_widening + step[:, None]).clip(-_MAX_LOG_WIDENING, _MAX_LOG_WIDENING)
 
     def _best_share(self) -> Array:
-        errors, offsets, count = self._sums[:, :-2], self._sums[:, -2:-1], self._sums[:, -1:]
+        errors = self._sums[:, :-2]
+        offsets = self._sums[:, -2:-1]
+        count = self._sums[:, -1:]
         regret = (errors - errors[:, :1]) * count / (offsets + 1e-9)  # in units of the usual offset
         return np.asarray(softmax(-(_EVIDENCE @ regret + _PRIOR_COST)) @ _SHARES[:, None])

@@ -48,7 +48,8 @@ def to_angles(xp: Namespace, directions: Values) -> Values:
 
 def from_angles(xp: Namespace, angles: Values) -> Values:
     """The inverse of `to_angles`: unit directions."""
-    cos, sin = xp.cos(angles), xp.sin(angles)
+    cos = xp.cos(angles)
+    sin = xp.sin(angles)
     return xp.stack([cos[..., 0] * cos[..., 1], sin[..., 0] * cos[..., 1], sin[..., 1]], -1)
 
 

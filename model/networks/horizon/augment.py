@@ -12,7 +12,8 @@ Examples = tuple[Array, Array, Array]  # the arguments of `loss`: histories, tru
 
 STRETCH_S = 80.0
 PER_STRETCH = 200  # examples
-_GAZE, _HEAD = slice(0, stream.FORWARD.start), slice(stream.FORWARD.start, stream.POSITION.stop)
+_GAZE = slice(0, stream.FORWARD.start)
+_HEAD = slice(stream.FORWARD.start, stream.POSITION.stop)
 
 
 def thinned(time_s: Array, rate_hz: float, phase: float = 0.0) -> Array:
@@ -38,10 +39,13 @@ def _as_another_person(real: Stream, random: np.random.Generator) -> Stream:
     head[:, 0] = np.unwrap(head[:, 0])
 
     head_size = eye_size = random.lognormal(0, 0.15)
-    room_size, has_distance = random.lognormal(0, 0.2), random.random() < 0.7
+    room_size = random.lognormal(0, 0.2)
+    has_distance = random.random() < 0.7
     if random.random() < 0.1:  # as if seated: the head does little, and the eyes more of the work
         head_size = random.uniform(0.1, 0.6)
-        eye_size, room_size, has_distance = head_size ** random.uniform(0.4, 1), head_size**2, False
+        eye_size = head_size ** random.uniform(0.4, 1)
+        room_size = head_size**2
+        has_distance = False
     side = random.choice([-1, 1])
     head = (head + (head_size - 1) * (head - head.mean(0)) + [0, random.normal(0, 0.1)]) * [side, 1]
     eyes = (eyes + (eye_size - 1) * (eyes - eyes.mean(0)) + random.normal(0, [0.03, 0.06])) * [side, 1]
@@ -59,7 +63,8 @@ def _as_another_person(real: Stream, random: np.random.Generator) -> Stream:
 
 def _by_another_tracker(real: Stream, random: np.random.Generator) -> Stream:
     """Slower or uneven, with more blinks, and with stray samples."""
-    time_s, kind = real.time_s, random.random()
+    time_s = real.time_s
+    kind = random.random()
     kept = np.ones(len(time_s), bool)
     if kind < 0.16:
         kept = thinned(time_s, 10, random.random())

@@ -57,7 +57,8 @@ def spheres_of(targets: Targets) -> tuple[Array, Array]:
 
 def candidates(knots: Knots, spread: Mixture, row: Array, correction: Correction, weights: Array) -> Candidates:
     """For one forecast, made at the sample `row`. `weights` are `time_weights` for one time ahead."""
-    unchanged, of_knots = weights[0], weights[1:].copy()
+    unchanged = weights[0]
+    of_knots = weights[1:].copy()
     if row[stream.GAZE_AGE.start] > 0:  # in a blink, now is a guess
         unchanged, of_knots[0] = 0, of_knots[0] + unchanged
     used = np.flatnonzero(of_knots)
@@ -80,7 +81,8 @@ def chances_of(gaze: Candidates, centres: Array, radii: Array) -> Array:
     along = gaze.directions @ offsets.T  # [rays, targets] metres to where the ray passes each centre
     squared_miss = (offsets * offsets).sum(1) - along * along
     crossed = (squared_miss <= radii * radii) & (along > 0)
-    chosen, weights = np.where(crossed, along, np.inf).argmin(1), gaze.weights * crossed.any(1)
+    chosen = np.where(crossed, along, np.inf).argmin(1)
+    weights = gaze.weights * crossed.any(1)
     if gaze.distances is not None:
         squared_gap = squared_miss + (along - gaze.distances[:, None]) ** 2
         inside = squared_gap <= radii * radii

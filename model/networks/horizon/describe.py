@@ -34,12 +34,15 @@ def describe(xp: Namespace, history: Values) -> Description:
         """Linear below `scale`, logarithmic above."""
         return xp.asinh(values * (0.5 / scale))
 
-    now, recent, earlier = history[:, :1], history[:, :RECENT], history[:, RECENT:]
+    now = history[:, :1]
+    recent = history[:, :RECENT]
+    earlier = history[:, RECENT:]
     steps_s = constant(xp, _STEPS_S, history)
 
     head = to_angles(xp, history[..., stream.FORWARD])
     eyes = wrapped(to_angles(xp, history[..., stream.GAZE]) - head)
-    gaze, heading = head + eyes, head[:, :1, 0]
+    gaze = head + eyes
+    heading = head[:, :1, 0]
     resting_eyes = eyes[:, RECENT:].mean(1)[:, None]  # differs by person, and by how the device sits
     eyes_off_rest = eyes - resting_eyes
     positions = turned(xp, history[..., stream.POSITION], -heading)
@@ -48,8 +51,10 @@ def describe(xp: Namespace, history: Values) -> Description:
 
     head_steps = wrapped(head[:, : RECENT - 1] - head[:, 1:RECENT])
     gaze_steps = head_steps + eyes[:, : RECENT - 1] - eyes[:, 1:RECENT]
-    head_turn, gaze_turn = head_steps.cumsum(1), gaze_steps.cumsum(1)
-    head_velocity, gaze_velocity = head_steps / steps_s, gaze_steps / steps_s
+    head_turn = head_steps.cumsum(1)
+    gaze_turn = gaze_steps.cumsum(1)
+    head_velocity = head_steps / steps_s
+    gaze_velocity = gaze_steps / steps_s
     head_acceleration = head_velocity[:, :_FINE] - head_velocity[:, 1 : _FINE + 1]
     walk = ((positions[:, : RECENT - 1] - positions[:, 1:RECENT]) / steps_s).clip(-10.0, 10.0)
     roll_velocity = (recent[:, :-1, stream.ROLL] - recent[:, 1:, stream.ROLL]) / steps_s

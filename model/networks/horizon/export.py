@@ -48,7 +48,8 @@ class _Graph(nn.Module):
     def forward(self, inputs: Batch) -> Batch:
         level = stream.level_axes(torch, inputs["up"])
         history = _history(inputs["time_s"], inputs["pose"], inputs["direction"], inputs["distance_m"], level)
-        now, is_position = history[:, 0], torch.zeros(history.shape[-1])
+        now = history[:, 0]
+        is_position = torch.zeros(history.shape[-1])
         is_position[stream.POSITION] = 1
         knots = self.network(history - now * is_position)
         rays = rays_at(torch, knots, now, Correction(1.0, 0.0), inputs["ahead_s"], level)
@@ -67,6 +68,7 @@ def export_horizon(folder: Path, file: Path) -> None:
         "up": torch.ones(3),
         "ahead_s": torch.ones(2),
     }
-    samples, times = {0: torch.export.Dim("samples")}, {0: torch.export.Dim("times")}
+    samples = {0: torch.export.Dim("samples")}
+    times = {0: torch.export.Dim("times")}
     shapes = (samples, samples, samples, samples, None, times)
     write_onnx(_Graph(network), example, model.metadata, file, shapes)

@@ -16,7 +16,8 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.streams import chunks
 
 _TIMES_S = np.concatenate([[0], KNOTS_S])
-_RISE_S, _FALL_S = np.diff(_TIMES_S, prepend=-1), np.diff(_TIMES_S, append=MAX_AHEAD_S + 1)
+_RISE_S = np.diff(_TIMES_S, prepend=-1)
+_FALL_S = np.diff(_TIMES_S, append=MAX_AHEAD_S + 1)
 _BATCH = 512
 
 
@@ -64,6 +65,13 @@ def rays_at(xp: Namespace, knots: Knots, rows: Values, correction: Correction, a
     return Rays(head, direction, head + direction * distance, radius_deg)
 
 
+def finite(rays: Rays) -> Rays:
+    """The same rays. A forecast that is not finite is never given out."""
+    if not math.isfinite(rays.direction.sum() + rays.head.sum() + rays.radius_deg.sum()):
+        raise UserError("A forecast is not finite. Check that positions are in metres, or train the model again.")
+    return rays
+
+
 def scored_samples(time_s: Array) -> Array:
     """The indices of the samples at which a forecaster scores itself."""
     following = time_s.searchsorted(time_s + TICK_S).tolist()
@@ -75,19 +83,23 @@ def scored_samples(time_s: Array) -> Array:
 
 def forecast_along(layers: Mapping[str, Layer], samples: Samples, ahead_s: Array, wanted: Array | None = None) -> Rays:
     """What a live forecaster says after each of the `usable` samples, or after the `wanted` ones, which rise."""
-    whole, level, adapter = samples.stream(), level_axes(np, samples.up), Adapter()
+    whole = samples.stream()
+    level = level_axes(np, samples.up)
+    adapter = Adapter()
     wanted = np.arange(len(whole.time_s)) if wanted is None else wanted
     scored = scored_samples(whole.time_s)
-    needed, parts = np.union1d(wanted, scored), []
+    needed = np.union1d(wanted, scored)
+    parts = []
     is_scored = np.isin(needed, scored)
     for batch in chunks(len(needed), _BATCH):
         indices = needed[batch]
-        knots, corrections = forecast_knots(np, layers, whole.history(indices)), []
+        knots = forecast_knots(np, layers, whole.history(indices))
+        corrections = []
         for row, (index, ticks) in enumerate(zip(indices, is_scored[batch], strict=True)):
             if ticks:
                 adapter.tick(whole, whole.time_s[index], knots, row)
             corrections.append((adapter.correction.share, adapter.correction.log_widening))
         correction = Correction(*np.array(corrections).swapaxes(0, 1))
-        parts.append(vars(rays_at(np, knots, whole.rows[indices], correction, ahead_s, level)))
+        parts.append(vars(finite(rays_at(np, knots, whole.rows[indices], correction, ahead_s, level))))
     is_wanted = np.isin(needed, wanted)
     return Rays(**{field: np.concatenate([part[field] for part in parts])[is_wanted] for field in parts[0]})

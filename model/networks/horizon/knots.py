@@ -58,7 +58,9 @@ class Mixture:
 
 
 def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) -> Knots:
-    batch, seen, now = history.shape[0], describe(xp, history), history[:, :1]
+    batch = history.shape[0]
+    seen = describe(xp, history)
+    now = history[:, :1]
     usual = constant(xp, USUAL_TURN, history)
     staleness = (1 + now[..., stream.GAZE_AGE].clip(0.0, 2.0) / constant(xp, KNOTS_S[:, None], history)) ** _GROWTH
     places = layers["places"](seen.places)
@@ -76,9 +78,13 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
     state = layers["norm"](state)
 
     outputs = float32(layers["outputs"](state)).reshape(batch, len(KNOTS_S), -1)
-    step, log_step_size, move = outputs[..., 0:2], outputs[..., 2:3], outputs[..., 3:6]
-    further, log_radius = outputs[..., 6:7], outputs[..., 7:8]
-    return_logits, trend_weights = outputs[..., 8 : 8 + RETURNS], outputs[..., 8 + RETURNS :]
+    step = outputs[..., 0:2]
+    log_step_size = outputs[..., 2:3]
+    move = outputs[..., 3:6]
+    further = outputs[..., 6:7]
+    log_radius = outputs[..., 7:8]
+    return_logits = outputs[..., 8 : 8 + RETURNS]
+    trend_weights = outputs[..., 8 + RETURNS :]
 
     # Gaze turns by a free step, goes on with its own and the head's trends, and returns to earlier places.
     turn = usual * staleness * (step * xp.exp(log_step_size.clip(-6.0, 3.0)) + 3 * (trend_weights @ seen.trends))

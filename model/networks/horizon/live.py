@@ -9,7 +9,7 @@ import numpy as np
 from scanpath3d.model.inference.stream import Sample
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter
 from scanpath3d.model.networks.horizon.chances import Targets, candidates, chances_of, spheres_of
-from scanpath3d.model.networks.horizon.forecast import check_ahead, rays_at, time_weights
+from scanpath3d.model.networks.horizon.forecast import check_ahead, finite, rays_at, time_weights
 from scanpath3d.model.networks.horizon.knots import Knots, forecast_knots, mixture
 from scanpath3d.model.networks.horizon.saved import HorizonModel
 from scanpath3d.model.networks.horizon.stream import GrowingStream, level_axes
@@ -33,7 +33,8 @@ class LiveHorizon:
     """The part of `LiveForecaster` that answers by time."""
 
     def __init__(self, model: HorizonModel, up: Array | None) -> None:
-        self._layers, self._up = model.layers, up
+        self._layers = model.layers
+        self._up = up
         self._forget()
 
     def _forget(self) -> None:
@@ -46,7 +47,8 @@ class LiveHorizon:
     def add(self, sample: Sample) -> None:
         if sample.restarts:
             self._forget()
-        time_ns, pose = sample.time_ns, sample.pose
+        time_ns = sample.time_ns
+        pose = sample.pose
         self._latest_ns = time_ns
         if math.isnan(pose[0]) or (sample.direction is None and self._samples is None):
             return
@@ -65,9 +67,10 @@ class LiveHorizon:
         seconds = check_ahead(seconds)
         if self._samples is None:
             return None
-        samples, ahead_s = self._samples, self._since_pose(self._samples, seconds)
+        samples = self._samples
+        ahead_s = self._since_pose(self._samples, seconds)
         row = samples.stream.rows[-1:]
-        rays = rays_at(np, self._forecast(samples), row, self._adapter.correction, ahead_s, samples.level)
+        rays = finite(rays_at(np, self._forecast(samples), row, self._adapter.correction, ahead_s, samples.level))
         return Ahead(
             time_ns=self._latest_ns + round(seconds * SECOND),
             direction=rays.direction[0, 0],
@@ -77,10 +80,12 @@ class LiveHorizon:
         )
 
     def chances(self, targets: Targets, seconds: float) -> dict[Any, float]:
-        seconds, (centres, radii) = check_ahead(seconds), spheres_of(targets)
+        seconds = check_ahead(seconds)
+        (centres, radii) = spheres_of(targets)
         if self._samples is None or not targets:
             return dict.fromkeys(targets, 0.0)
-        samples, knots = self._samples, self._forecast(self._samples)
+        samples = self._samples
+        knots = self._forecast(self._samples)
         spread = mixture(np, self._layers, knots)
         weights = time_weights(np, self._since_pose(samples, seconds))[0]
         gaze = candidates(knots, spread, samples.stream.rows[-1], self._adapter.correction, weights)

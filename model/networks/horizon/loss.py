@@ -11,7 +11,8 @@ from scanpath3d.model.networks.horizon.network import HorizonNetwork
 
 def loss(network: HorizonNetwork, history: Tensor, truth: Tensor, known: Tensor) -> Tensor:
     """`truth` `[batch, knots, COLUMNS]` has positions measured from the head's now, and counts where `known`."""
-    knots, now = network(history), history[:, :1]
+    knots = network(history)
+    now = history[:, :1]
     usual = constant(torch, USUAL_TURN[:, 0], history)
     has_distance = (now[..., stream.HAS_DISTANCE] * truth[..., stream.HAS_DISTANCE]).floor()
 

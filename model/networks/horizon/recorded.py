@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from scanpath3d.model.inference.forecast_table import WORLD
 from scanpath3d.model.networks.horizon.forecast import Rays
 from scanpath3d.model.networks.horizon.stream import Samples
 from scanpath3d.pipeline.gaze_points.stage import intersection_of
@@ -13,12 +14,13 @@ from scanpath3d.pipeline.recordings.quality import assess, rays_of
 from scanpath3d.pipeline.recordings.recording import DIRECTION, XYZ, Recording, load_recording
 from scanpath3d.pipeline.recordings.sample_rules import Fault, has_direction
 
-HEAD, POINT = ([f"{name}_{axis}" for axis in XYZ] for name in ("head", "world"))
+HEAD = [f"head_{axis}" for axis in XYZ]
 
 
 def samples_of(recording: Recording, gaze_points: pd.DataFrame, method: str) -> Samples:
     """The `usable` ones, given the intersection's method. Gaze runs from the head to its point, if it has one."""
-    rays, faults = rays_of(recording.samples), assess(recording).faults
+    rays = rays_of(recording.samples)
+    faults = assess(recording).faults
     points = gaze_points[XYZ].to_numpy(float, copy=True)
     if method == "provided":  # only a whole recording shows a cap on distances, and no forecast may see past its sample
         points[faults == Fault.CAPPED] = rays.points()[faults == Fault.CAPPED]
@@ -41,6 +43,6 @@ def rays_table(time_ns: Array, ahead_s: Array, rays: Rays) -> pd.DataFrame:
     table = pd.DataFrame({"time_ns": time_ns.repeat(len(ahead_s)), "ahead_s": np.tile(ahead_s, len(time_ns))})
     table[DIRECTION] = rays.direction.reshape(-1, 3)
     table["radius_deg"] = rays.radius_deg.ravel()
-    table[POINT] = rays.point.reshape(-1, 3)
+    table[WORLD] = rays.point.reshape(-1, 3)
     table[HEAD] = rays.head.reshape(-1, 3)
     return table

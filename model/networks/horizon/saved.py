@@ -44,11 +44,13 @@ def _numpy_layers(weights: Mapping[str, Array], blocks: int) -> dict[str, Layer]
     """What each of `HorizonNetwork`'s layers does outside training."""
 
     def linear(name: str) -> Layer:
-        weight, bias = weights[f"layers.{name}.weight"].T, weights[f"layers.{name}.bias"]
+        weight = weights[f"layers.{name}.weight"].T
+        bias = weights[f"layers.{name}.bias"]
         return lambda x: (x.reshape(-1, x.shape[-1]) @ weight + bias).reshape(*x.shape[:-1], -1)
 
     def layer_norm(name: str) -> Layer:
-        weight, bias = weights[f"layers.{name}.weight"], weights[f"layers.{name}.bias"]
+        weight = weights[f"layers.{name}.weight"]
+        bias = weights[f"layers.{name}.bias"]
         return lambda x: _standardised(x) * weight + bias
 
     shift = weights["layers.places.1.bias"]

@@ -86,7 +86,8 @@ class Stream:
         return before, after, weight
 
     def _mixed(self, before: Array, after: Array, weight: Array) -> Array:
-        first, rows = self.rows.take(before, 0), self.rows.take(after, 0)
+        first = self.rows.take(before, 0)
+        rows = self.rows.take(after, 0)
         rows -= first
         rows *= weight[..., None].astype(rows.dtype)
         rows += first
@@ -139,7 +140,8 @@ class Samples:
 
     def stream(self) -> Stream:
         """Of samples that are `usable`, at least one."""
-        level, valid = level_axes(np, self.up), np.isfinite(self.directions[:, 0])
+        level = level_axes(np, self.up)
+        valid = np.isfinite(self.directions[:, 0])
         gaze = gaze_columns(np, np.where(valid[:, None], self.directions, 1.0), self.distances, level)
         time_s = (self.time_ns - self.time_ns[0]) / SECOND
         return with_blinks_filled(time_s, gaze, head_columns(np, self.poses, level), valid)
@@ -150,8 +152,11 @@ class GrowingStream:
 
     def __init__(self, level: Array) -> None:
         self.level = level
-        self._time_s, self._rows, self._count = np.zeros(256), np.zeros((256, COLUMNS)), 0
-        self._gaze, self._gaze_s = np.zeros(5), 0.0
+        self._time_s = np.zeros(256)
+        self._rows = np.zeros((256, COLUMNS))
+        self._count = 0
+        self._gaze = np.zeros(5)
+        self._gaze_s = 0.0
 
     @property
     def stream(self) -> Stream:

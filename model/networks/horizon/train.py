@@ -60,7 +60,9 @@ class StreamData:
     error_name = "val_angle_deg"
 
     def __init__(self, network: HorizonNetwork, train: list[Stream], val: list[Stream], batch: int, seed: int) -> None:
-        self._network, self._train, self._seed = network, train, seed
+        self._network = network
+        self._train = train
+        self._seed = seed
         self._val = _validation_examples(val)
         self._count = batch * max(round(_seconds(train) * _EXAMPLES_A_SECOND / batch), _MIN_BATCHES)
 
@@ -100,7 +102,8 @@ def _earlier_model(folder: Path, spec: HorizonSpec, name: str) -> HorizonModel:
 
 def train_on_streams(spec: HorizonSpec, run: TrainingRun, train: list[Stream], val: list[Stream]) -> Trained:
     torch.manual_seed(run.seed)
-    network, recipe = TrainableHorizon(spec), spec
+    network = TrainableHorizon(spec)
+    recipe = spec
     if run.start_from:
         network.take_weights(_earlier_model(run.start_from, spec, run.name))
         recipe = spec.model_copy(update={"learning_rate": _FINE_TUNING * spec.learning_rate})

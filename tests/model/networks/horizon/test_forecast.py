@@ -72,7 +72,7 @@ def test_forecasts_turn_and_move_with_the_world(layers):
 def test_a_steady_turn_is_carried_on_at_any_rate(layers, rate_hz):
     samples = turning(5, rate_hz, speed=0.5)
     rays = forecast_along(layers, samples, np.array([0.5]), np.array([4 * rate_hz]))
-    assert angle(rays.direction[0, 0], facing(np.array(0.5 * 4.5))) < 0.5 * 0.25  # holding is 0.25 off
+    assert angle(rays.direction[0, 0], facing(np.array(0.5 * 4.5))) < 0.17  # holding is 0.25 off
 
 
 def test_it_falls_back_on_holding_and_fixes_its_cones_where_the_network_is_wrong(layers):

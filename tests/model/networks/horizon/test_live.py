@@ -135,3 +135,11 @@ def test_the_command_takes_a_real_aria_recording_at_10_hz(mps, tmp_path):
     )
     forecasts = pd.read_csv(out)
     assert forecasts["time_ns"].nunique() > 90 and forecasts[["direction_x", "radius_deg"]].notna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_forecast_that_is_not_finite_is_never_given():
+    live = staring([0.4, -1.5, 2], 0.1)
+    live.push(10**9, [1e60, 0, 0, 0, 0, 0, 1], direction=[0, 0.1, 1])
+    with pytest.raises(UserError, match="not finite"):
+        live.at(0.3)
