@@ -28,13 +28,16 @@ class _EarlierCache:
         self.rows: dict[int, int] = {}
         self.precisions: list[str] = []
         receipt = store.intact(FEATURES.name, name)
-        summary = FeaturesSummary.model_validate(receipt.info) if receipt else None
-        if summary and summary.encoder == encoder_identity:
+        if receipt is None:
+            return
+        summary = FeaturesSummary.model_validate(receipt.info)
+        if summary.encoder == encoder_identity and not store.damaged_path(receipt):
             folder = store.features(name)
             ids: Any = zarr.open_array(folder / "frame_id", mode="r")[:]
             self.rows = {frame_id: row for row, frame_id in enumerate(ids.tolist()) if frame_id}
             self.precisions = summary.precisions
-            self._global, self._patches = Rows(folder / "global"), Rows(folder / "patches")
+            self._global = Rows(folder / "global")
+            self._patches = Rows(folder / "patches")
 
     def read(self, frame_id: int) -> tuple[Array, Array]:
         row = self.rows[frame_id]

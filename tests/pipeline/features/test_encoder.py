@@ -11,6 +11,7 @@ import torch
 import transformers
 import zarr
 
+from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features import encode, hardware
 from scanpath3d.pipeline.features import encoder as encoders
@@ -21,7 +22,7 @@ from scanpath3d.pipeline.features.threads import one_core_each, spread
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.settings import Compute, load_settings
 from scanpath3d.pipeline.store import Store
-from tests.helpers import ROOT
+from tests.helpers import ROOT, overwrite
 
 CPU = torch.device("cpu")
 FLOAT32, BFLOAT16, INT8 = Hardware(CPU, False), Hardware(CPU, True), Hardware(CPU, False, int8=True)
@@ -153,6 +154,26 @@ def test_each_fixation_gets_its_own_frame_s_features_across_blocks(encoder, tmp_
     np.testing.assert_allclose(cache["global"][:], expected[:, 0], atol=3e-3)
     np.testing.assert_allclose(cache["patches"][:], expected[:, 1:], atol=3e-3)
     assert np.array_equal(cache["frame_id"][:] == 0, rows < 0)
+
+
+def test_stored_features_are_reused_unless_a_byte_of_them_has_changed(encoder, tmp_path, threads):
+    store = Store(tmp_path)
+    frames = zarr.open_group(store.frames("a"), mode="w")
+    frames["images"], frames["fixation_frame"] = IMAGES[:3], np.arange(3)
+    settings = load_settings(None, {"store": tmp_path, "features": {"encoder": encoder}})
+    outputs = [store.relative(store.features("a"))]
+
+    def encoded_frames():
+        scratch = store.new_scratch()
+        summary = encode.store_features(settings, scratch, "a", "id")
+        store.publish(scratch, "features", "a", outputs, Receipt("any", scratch.records(outputs), summary.model_dump()))
+        return summary.encoded
+
+    assert [encoded_frames(), encoded_frames()] == [3, 0]
+    chunk = store.features("a") / "patches/c.0.0.0"
+    good = chunk.read_bytes()
+    overwrite(chunk, 100, bytes([good[100] ^ 1]))
+    assert encoded_frames() == 3 and chunk.read_bytes() == good
 
 
 def test_values_that_are_not_finite_are_refused(encoder):
