@@ -18,7 +18,9 @@ def forecasts_of(plan: Experiment, method: str) -> pd.DataFrame:
         layers_by_seed = {model.metadata.seed: model.layers for model in models}
         for sequence in fold.in_split(split):
             samples = stored_samples(fold, sequence)
-            for seed, layers in layers_by_seed.items() if len(samples.time_ns) else ():
+            if not len(samples.time_ns):
+                continue
+            for seed, layers in layers_by_seed.items():
                 tables.append(scored_forecasts(layers, samples).assign(sequence=sequence, seed=seed))
     if not any(map(len, tables)):
         raise UserError(f"The {split} split has no unbroken gaze to score. {method} needs 10 samples a second or more.")

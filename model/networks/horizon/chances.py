@@ -60,7 +60,8 @@ def candidates(knots: Knots, spread: Mixture, row: Array, correction: Correction
     unchanged = weights[0]
     of_knots = weights[1:].copy()
     if row[stream.GAZE_AGE.start] > 0:  # in a blink, now is a guess
-        unchanged, of_knots[0] = 0, of_knots[0] + unchanged
+        of_knots[0] += unchanged
+        unchanged = 0
     used = np.flatnonzero(of_knots)
     changes = spread.centres[0, used, :, None] + spread.scales[0, used, :, None] * _LAPLACE
     changes[..., :2] *= np.exp(correction.log_widening[used, None, None])
