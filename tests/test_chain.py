@@ -74,6 +74,7 @@ def test_a_new_threshold_redoes_only_what_follows_and_reuses_images(copied):
     np.testing.assert_allclose(zarr.open(plan.store.features(NAMES[0]), mode="r")["patches"][:], reused, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_recording_added_during_a_run_waits_for_the_next(tmp_path, monkeypatch):
     file = write_settings(tmp_path, source=write_tables(tmp_path / "tables", 3, seconds=8), train={"models": []})
     late = tmp_path / "tables/late.csv"
@@ -83,6 +84,7 @@ def test_a_recording_added_during_a_run_waits_for_the_next(tmp_path, monkeypatch
         assert sum(map(len, json.loads((tmp_path / "store/report/record.json").read_text())["split"].values())) == count
 
 
+@pytest.mark.slow
 def test_the_encoder_s_precision_is_recorded_and_forecasts_follow_it(copied, monkeypatch):
     monkeypatch.setattr(hardware, "has_bfloat16", lambda device: False)
     for precision in ("float32", "int8"):

@@ -38,6 +38,7 @@ def test_the_best_is_marked_by_its_direction_and_published_rows_do_not_compete()
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on the PATH")
+@pytest.mark.slow
 def test_every_latex_table_fits_the_page_of_a_plain_article(full_report, table_report, tmp_path):
     files = [*full_report.glob("tables/*.tex"), *table_report.glob("tables/*.tex")]
     body = "\n\\bigskip\n".join(rf"\input{{{file}}}" for file in files)

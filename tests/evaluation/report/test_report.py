@@ -63,6 +63,7 @@ def test_published_figures_stand_beside_ours_on_adt(full_report):
     assert "lookahead (published)" not in rows.index
 
 
+@pytest.mark.slow
 def test_the_zero_shot_rows(paper_run, tmp_path):
     file = shutil.copytree(paper_run.parent, tmp_path / "copy") / paper_run.name
     torch.save(released_state("transformer"), tmp_path / "released.pth")

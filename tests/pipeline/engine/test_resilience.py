@@ -91,6 +91,7 @@ def test_an_old_folder_survives_a_replacement_cut_short(tmp_path, monkeypatch):
         assert store.intact("report", "report") is None
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_worker_or_lock_and_rival_runs_take_turns(tmp_path):
     source = write_tables(tmp_path / "tables", 8)
     alone, shared = (write_settings(tmp_path / name, source=source, train={"models": []}) for name in "ab")
