@@ -9,6 +9,7 @@ PARTS = [  # modules of this package
     "models",
     "encoder",
     "steps",
+    "tricks",
     "cafe",
     "commands",
     "growth",

@@ -1,4 +1,4 @@
-"""DINOv2-B alone, once it is loaded: stock tools on the stock model, ours, and ours without each of its tricks."""
+"""DINOv2-B alone, once it is loaded: stock tools on the stock model, and ours."""
 
 import os
 import warnings
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,8 +13,7 @@ import torch
 from benchmarks.inputs import ENCODER, KEPT, sample_video
 from benchmarks.measure import best_seconds, cosine, in_worker, print_table
 from benchmarks.plain_torch import StockEncoder, features
-from scanpath3d.pipeline.features import dinov2
-from scanpath3d.pipeline.features import encoder as ours
+from scanpath3d.pipeline.features.encoder import Encoder
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import Video
@@ -57,39 +55,14 @@ def _onnx_runtime(int8: bool) -> Encode:
     return _stock(lambda pixels: torch.from_numpy(session.run(None, {"pixels": pixels.contiguous().numpy()})[0]))
 
 
-def _ours(hardware: Hardware) -> Encode:
-    encoder = ours.Encoder(ENCODER, hardware)
+def our_encoder(hardware: Hardware) -> Encode:
+    encoder = Encoder(ENCODER, hardware)
     return lambda images: encoder(images)[1]
-
-
-def fused_attention(*inputs: Any) -> torch.Tensor:
-    """As `attend`, but always through torch's fused kernel."""
-    query, key, value, heads, *mask = inputs
-    by_head = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (query, key, value))
-    return torch.nn.functional.scaled_dot_product_attention(*by_head, *mask).transpose(1, 2).flatten(2)
-
-
-def _cores_together(network: Any, hardware: Hardware, images: Array, **options: Any) -> torch.Tensor:
-    return torch.cat([ours._tokens(network, hardware, part) for part in np.split(images, len(images) // BATCH)])
-
-
-def _without_each_trick(hardware: Hardware, whole: Encode) -> dict[str, Encode]:
-    with patch.object(ours, "load_dinov2", StockEncoder):
-        not_rewritten = _ours(hardware)
-    with patch.object(ours, "PackedLinear", lambda layer, rows: layer):
-        not_packed = _ours(hardware)
-    return {
-        "without the rewritten DINOv2": not_rewritten,
-        "without oneDNN's private operators": not_packed,
-        "without per-core pieces": patch.object(ours, "_tokens_per_core", _cores_together)(whole),
-        "with torch's fused attention": patch.object(dinov2, "attend", fused_attention)(whole),
-    }
 
 
 def contenders() -> dict[str, Encode]:
     warnings.simplefilter("ignore")
     hardware = take_hardware(Compute(device="cpu"))
-    floats = replace(hardware, int8=False)
     precision = "bfloat16" if hardware.bfloat16 else "float32"
     found = {"Stock, float32": _stock(StockEncoder(), batch_size=32)}
     if hardware.bfloat16:
@@ -97,17 +70,20 @@ def contenders() -> dict[str, Encode]:
     found[f"`torch.compile`, {precision}"] = _compiled(hardware.bfloat16)
     found["ONNX Runtime, float32"] = _onnx_runtime(int8=False)
     found["ONNX Runtime, int8"] = _onnx_runtime(int8=True)
-    found["Ours, float32"] = _ours(Hardware(hardware.device, bfloat16=False))
-    found["Ours, int8"] = _ours(replace(hardware, int8=True))
+    found["Ours, float32"] = our_encoder(Hardware(hardware.device, bfloat16=False))
+    found["Ours, int8"] = our_encoder(replace(hardware, int8=True))
     if hardware.bfloat16:
-        found["Ours, bfloat16"] = _ours(floats)
-    tricks = _without_each_trick(floats, found[f"Ours, {precision}"])
-    return found | {f"Ours, {precision}, {name}": encode for name, encode in tricks.items()}
+        found["Ours, bfloat16"] = our_encoder(hardware)
+    return found
+
+
+def sample_images(count: int) -> Array:
+    video = Video(sample_video())
+    return np.stack([video.frame(number % 3) for number in range(count)])
 
 
 def encoder() -> list[list[object]]:
-    video = Video(sample_video())
-    images = np.stack([video.frame(number % 3) for number in range(IMAGES)])
+    images = sample_images(IMAGES)
     encoders = contenders()
     outputs = {name: encode(images[:BATCH]) for name, encode in encoders.items()}
     seconds = best_seconds({name: partial(encode, images) for name, encode in encoders.items()}, ROUNDS)

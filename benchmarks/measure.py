@@ -1,6 +1,5 @@
 """The clocks, memory gauges and tables that the benchmarks share."""
 
-import math
 import multiprocessing
 import subprocess
 import sys
@@ -62,15 +61,19 @@ def cost_of(work: Callable[..., Any], *arguments: Any) -> Cost:
     return cost
 
 
-def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each one's shortest time. They take turns, so that a busy spell of the machine slows them all alike."""
-    best = dict.fromkeys(contenders, math.inf)
-    for _ in range(rounds):
+def seconds_in_turns(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Array]:
+    """Each one's times `[rounds]`. They take turns, so that a busy spell of the machine slows them all alike."""
+    seconds = {name: np.empty(rounds) for name in contenders}
+    for number in range(rounds):
         for name, work in contenders.items():
             start = time.perf_counter()
             work()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
+            seconds[name][number] = time.perf_counter() - start
+    return seconds
+
+
+def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    return {name: float(seconds.min()) for name, seconds in seconds_in_turns(contenders, rounds).items()}
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:

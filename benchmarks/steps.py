@@ -1,25 +1,21 @@
-"""Training steps of `paper` on one batch in memory: stock tools, ours, and ours without each of its tricks."""
+"""Training steps of `paper` on one batch in memory: stock tools on the stock layers, and ours."""
 
 from collections.abc import Callable
-from unittest.mock import patch
+from functools import cache
 
 import torch
 from torch import Tensor
 
-from benchmarks.encoder import fused_attention
-from benchmarks.measure import apart, best_seconds, in_worker, print_table
+from benchmarks.measure import best_seconds, in_worker, print_table
 from benchmarks.plain_torch import PAPER, PlainPaper, adamw
-from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.network import Batch, Network
-from scanpath3d.model.networks.paper import network as paper
 from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.model.training.gradients import Gradients
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.settings import Compute
 
 SIZES = Sizes(observed=10, future=10, features=768)
-ROUNDS = 8
-STOCK_ROUNDS = 3
+ROUNDS = 4
 Step = Callable[[], None]
 
 
@@ -45,7 +41,7 @@ def _stock(bfloat16: bool = False, compiled: bool = False) -> Step:
     return step
 
 
-def _ours(hardware: Hardware, in_pieces: bool = True) -> Step:
+def our_step(hardware: Hardware, in_pieces: bool = True) -> Step:
     network = PAPER.build(SIZES)
     network.piece = network.piece if in_pieces else None
     (optimizer,) = network.optimizers(PAPER, hardware)
@@ -61,40 +57,28 @@ def _ours(hardware: Hardware, in_pieces: bool = True) -> Step:
     return step
 
 
-def _plain_seconds() -> dict[str, float]:
-    take_hardware(Compute(device="cpu"))
-    return best_seconds({"Stock, float32": _stock()}, 2)
+@cache
+def _kept_step() -> Step:
+    return our_step(take_hardware(Compute(device="cpu")))
 
 
-def _ours_alone_seconds() -> dict[str, float]:
-    return best_seconds({"Ours, without the allocator's settings": _ours(take_hardware(Compute(device="cpu")))}, ROUNDS)
+def take_kept_step() -> None:
+    """A step of a network that this process keeps between calls."""
+    _kept_step()()
 
 
-def _worker_seconds() -> dict[str, float]:
+def steps() -> list[list[object]]:
     hardware = take_hardware(Compute(device="cpu"))
     precision = "bfloat16" if hardware.bfloat16 else "float32"
-    stock = {
-        f"Stock, {precision}, with the allocator's settings": _stock(hardware.bfloat16),
-        f"`torch.compile`, {precision}, with the allocator's settings": _stock(hardware.bfloat16, compiled=True),
+    contenders = {
+        "Stock, float32": _stock(),
+        f"Stock, {precision}": _stock(hardware.bfloat16),
+        f"`torch.compile`, {precision}": _stock(hardware.bfloat16, compiled=True),
+        f"Ours, {precision}": our_step(hardware),
     }
-    with patch.object(paper, "Dropout", torch.nn.Dropout):
-        stock_dropout = _ours(hardware)
-    ours = {
-        f"Ours, {precision}": _ours(hardware),
-        "Ours, with torch's dropout": stock_dropout,
-        "Ours, drawing each dropout mask anew": patch.object(dropout, "_OFFSETS", 0)(_ours(hardware)),
-        "Ours, without per-core pieces": _ours(hardware, in_pieces=False),
-        "Ours, with torch's fused attention": patch.object(paper, "attend", fused_attention)(_ours(hardware)),
-    }
-    return best_seconds(stock, STOCK_ROUNDS) | best_seconds(ours, ROUNDS)
-
-
-def main() -> None:
-    seconds = apart(_plain_seconds) | in_worker(_worker_seconds) | apart(_ours_alone_seconds)
-    plain = seconds["Stock, float32"]
-    rows = [[name, PAPER.batch / taken, plain / taken] for name, taken in seconds.items()]
-    print_table(["Training step", "Windows a second", "Speed-up"], rows)
+    seconds = best_seconds(contenders, ROUNDS)
+    return [[name, PAPER.batch / taken, seconds["Stock, float32"] / taken] for name, taken in seconds.items()]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["Training step", "Windows a second", "Speed-up"], in_worker(steps))

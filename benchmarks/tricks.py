@@ -1,0 +1,120 @@
+"""What each hand-made trick gains: our code without it, over our code with it. `storage.py` has two more."""
+
+import multiprocessing
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from benchmarks.encoder import BATCH, our_encoder, sample_images
+from benchmarks.measure import in_worker, print_table, seconds_in_turns
+from benchmarks.plain_torch import StockEncoder
+from benchmarks.steps import our_step, take_kept_step
+from scanpath3d.model.networks import dropout
+from scanpath3d.model.networks.paper import network as paper
+from scanpath3d.pipeline.engine.workers import isolated, keeping_freed_memory
+from scanpath3d.pipeline.features import dinov2, encoder
+from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
+from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.settings import Compute
+
+IMAGES = 8
+Work = Callable[[], object]
+
+
+def _gains(work: str, whole: Work, without: dict[str, Work], rounds: int = 15) -> list[list[object]]:
+    """The median and the quartiles, over rounds, of each one's time over that of `whole` in the same round."""
+    seconds = seconds_in_turns({"whole": whole} | without, rounds)
+    rows = []
+    for trick in without:
+        low, median, high = np.percentile(seconds[trick] / seconds["whole"] - 1, [25, 50, 75])
+        rows.append([trick, work, f"{median:.0%}", f"{low:.0%} to {high:.0%}"])
+    return rows
+
+
+def _fused_attention(*inputs: Any) -> torch.Tensor:
+    """As `attend`, but always through torch's fused kernel."""
+    query, key, value, heads, *mask = inputs
+    by_head = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (query, key, value))
+    return torch.nn.functional.scaled_dot_product_attention(*by_head, *mask).transpose(1, 2).flatten(2)
+
+
+def _cores_together(network: Any, hardware: Hardware, images: Array, **options: Any) -> torch.Tensor:
+    return torch.cat([encoder._tokens(network, hardware, part) for part in np.split(images, len(images) // BATCH)])
+
+
+def _patched_encoder(hardware: Hardware, name: str, stand_in: object) -> Work:
+    with patch.object(encoder, name, stand_in):
+        return partial(our_encoder(hardware), sample_images(IMAGES))
+
+
+def _not_packed(hardware: Hardware) -> Work:
+    return _patched_encoder(hardware, "PackedLinear", lambda layer, rows: layer)
+
+
+def _stock_with_two_products(name: str) -> StockEncoder:
+    stock = StockEncoder(name)
+    stock.network.set_attn_implementation("eager")
+    return stock
+
+
+def _encoder_tricks() -> list[list[object]]:
+    hardware = replace(take_hardware(Compute(device="cpu")), int8=False)
+    whole = partial(our_encoder(hardware), sample_images(IMAGES))
+    not_in_pieces = patch.object(encoder, "_tokens_per_core", _cores_together)(whole)
+    without = {
+        "The rewritten DINOv2, with its attention": _patched_encoder(hardware, "load_dinov2", StockEncoder),
+        "The same, beside stock eager attention": _patched_encoder(hardware, "load_dinov2", _stock_with_two_products),
+        "Attention as two products": patch.object(dinov2, "attend", _fused_attention)(whole),
+        "oneDNN's private operators": _not_packed(hardware),
+        "Per-core pieces": not_in_pieces,
+    }
+    rows = _gains("DINOv2-B", whole, without, rounds=9)
+
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            rows += _gains("DINOv2-B, beside a busy program", whole, {"Per-core pieces": not_in_pieces}, rounds=5)
+        finally:
+            busy.kill()
+
+    float32 = replace(hardware, bfloat16=False)
+    whole = partial(our_encoder(float32), sample_images(IMAGES))
+    return rows + _gains("DINOv2-B in float32", whole, {"oneDNN's private operators": _not_packed(float32)}, rounds=4)
+
+
+def _training_tricks() -> list[list[object]]:
+    hardware = take_hardware(Compute(device="cpu"))
+    whole = our_step(hardware)
+    with patch.object(paper, "Dropout", torch.nn.Dropout):
+        stock_dropout = our_step(hardware)
+    without = {
+        "Attention as two products": patch.object(paper, "attend", _fused_attention)(whole),
+        "Our dropout": stock_dropout,
+        "Its table of masks alone": patch.object(dropout, "_OFFSETS", 0)(whole),
+        "Per-core pieces": our_step(hardware, in_pieces=False),
+    }
+    return _gains("A step of `paper`", whole, without)
+
+
+def _allocator() -> list[list[object]]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as ordinary:
+        whole = partial(isolated, partial(keeping_freed_memory, take_kept_step))
+        without = {"The allocator's settings": lambda: ordinary.submit(take_kept_step).result()}
+        return _gains("A step of `paper`", whole, without)
+
+
+def tricks() -> Iterator[list[object]]:
+    yield from in_worker(_encoder_tricks)
+    yield from in_worker(_training_tricks)
+    yield from _allocator()
+
+
+if __name__ == "__main__":
+    print_table(["Trick", "Work", "Gain", "Quartiles"], tricks())
