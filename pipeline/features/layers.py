@@ -13,7 +13,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
     `mask` `[queries, keys]` is added to the scores.
     """
     query, key, value = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (query, key, value))
-    if query.device.type == "cpu" and torch.is_autocast_enabled("cpu"):  # where the fused kernel is 2 to 3 times slower
+    if query.device.type == "cpu" and torch.is_autocast_enabled("cpu"):  # where the fused kernel is slower
         query, key, value = (x.bfloat16().contiguous() for x in (query, key, value))
         scores = (query * query.shape[3] ** -0.5) @ key.mT
         if mask is not None:
