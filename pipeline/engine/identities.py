@@ -3,12 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scanpath3d.pipeline.engine.files import read_note, write_json
 
 Label = tuple[str, int, int | str]  # name, bytes, and modification time or content hash
 
+_READERS = 4
 _SAMPLES = 256
 _SAMPLE_BYTES = 2**16
 
@@ -50,6 +52,12 @@ class FileIdentities:
             self._hashes[str(file)] = stamp, content
             self._changed = True
         return content, status
+
+    def read_new(self, files: Iterable[Path | None]) -> None:
+        """Hash side by side those files that the store has never seen."""
+        new = [file for file in dict.fromkeys(files) if file and str(file) not in self._hashes]
+        with ThreadPoolExecutor(_READERS) as threads:
+            self._looked_at |= dict(zip(new, threads.map(self._look_at, new), strict=True))
 
     def _existing(self, files: Iterable[Path | None]) -> Iterable[tuple[Path, str, os.stat_result]]:
         """A file is looked at once, so that all the stages of a run agree on it."""

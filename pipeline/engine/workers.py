@@ -62,7 +62,7 @@ def _die_with(parent: int) -> None:
 def keeping_freed_memory(function: Callable[[], T]) -> T:
     """Call `function` in a process that from now on reuses large blocks, and does not hand them back to the system.
 
-    Faulting fresh pages in for every activation costs training about a quarter of its time. Other work goes without,
+    Faulting fresh pages in for every activation slows training in float32. Other work goes without,
     since its peak would be what all its jobs took together.
     """
     if platform.libc_ver()[0] == "glibc":

@@ -153,6 +153,9 @@ class Selection:
     def check(self) -> None:
         """Refuse a store that is not this source's, and splits that would leak. Nothing is written."""
         ownership.check_apart(self._settings)
+        excluded = matching(self.found, self._source.exclude)
+        users_own = [entry for name, entry in self.listed.items() if entry.files and name not in excluded]
+        self.files.read_new(file for entry in users_own for file in (*entry.files, entry.video))
         ownership.check_owner(self._settings, self._store, self.found, self.contents)
         self._check_people()
         self._check_copies()
