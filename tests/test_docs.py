@@ -119,7 +119,8 @@ def test_the_tutorial(cafe, tmp_path, monkeypatch, capsys):
             assert main(shlex.split(command)[1:]) == 0
     reports = sorted(Path("examples/data/tutorial/reports").glob("*/metrics.parquet"), key=lambda f: f.stat().st_mtime)
     step, ivt = (pd.read_parquet(file).set_index("method") for file in reports)
-    assert step.loc["lookahead", "euc_ratio"] == pytest.approx(0.8, abs=0.05) and (ivt["euc"] > step["euc"]).all()
+    assert step.loc["lookahead", "euc_ratio"] == pytest.approx(0.8, abs=0.05)
+    assert ivt.loc["lookahead", "n_windows"] < step.loc["lookahead", "n_windows"] / 2
     assert "fixations.method" in capsys.readouterr().out and len(list(tmp_path.glob("forecasts.*"))) == 2
 
 

@@ -80,7 +80,8 @@ def test_it_runs_outside_the_checkout_beside_a_user_s_modules_of_the_same_names(
         "assert len(predict('pretrained', 'tables/person0.csv').forecasts)\n"
     )
     # With -S, Python reads no .pth file, so the checkout cannot stand in for a file that the installation lacks.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
+    libraries = [sysconfig.get_path("stdlib"), str(site), sysconfig.get_path("purelib")]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(libraries)}
     environment |= {"SCANPATH3D_SETTINGS": "settings.toml", "DAGSTER_MODULE_NAME": "scanpath3d.assets.definitions"}
     for words in (
         ["script.py"],
