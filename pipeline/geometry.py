@@ -39,7 +39,9 @@ def invert(a_b: Array) -> Array:
 
 def to_local(world_local: Array, points: Array) -> Array:
     """World points `[batch, n, 3]` in the frames `[batch, 7]`."""
-    return np.asarray((points - world_local[:, None, :3]) @ rotation(world_local).as_matrix())
+    # As [batch, 3, n], since NumPy is slow to broadcast along a last axis as short as 3.
+    offsets = np.subtract(points.mT, world_local[:, :3, None], order="C")
+    return np.asarray(offsets.mT @ rotation(world_local).as_matrix())
 
 
 def to_world(world_local: Array, points: Array) -> Array:
@@ -55,9 +57,9 @@ def poses_to_local(world_local: Array, poses: Array) -> Array:
     """
     x, y, z, w = world_local[:, 3:].T
     by_inverse = np.array([[w, z, -y, -x], [-z, w, x, -y], [y, -x, w, -z], [x, y, z, w]])
-    turns = poses[..., 3:] @ by_inverse.transpose(2, 1, 0)
-    turns *= np.where(turns[..., 3:] < 0, -1.0, 1.0)
-    return np.concatenate([to_local(world_local, poses[..., :3]), turns], axis=-1)
+    turns = by_inverse.transpose(2, 0, 1) @ poses[..., 3:].mT  # [batch, 4, n]
+    turns *= np.where(turns[:, 3:] < 0, -1.0, 1.0)
+    return np.concatenate([to_local(world_local, poses[..., :3]), turns.mT], axis=-1)
 
 
 def length(vectors: Array) -> Array:
