@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from scanpath3d.pipeline.features.stage import FEATURES
 from scanpath3d.pipeline.plan import Plan
@@ -26,6 +26,8 @@ class Sizes:
 
 class Spec(Section):
     """Any model that `train.models` can name. Every field enters its fingerprint, and a variant can change it."""
+
+    model_config = ConfigDict(defer_build=False)  # a worker saves specs that it has only unpickled, never validated
 
     network: str
     vision: Literal["none", "image", "video"] = "none"

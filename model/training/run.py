@@ -44,9 +44,7 @@ def train_run(plan: TrainingPlan, scratch: Store, name: str, seed: int, run_id: 
         start_from=plan.settings.train.start_from.get(name),
         learned_from=learned_from(plan, name),
     )
-    spec = plan.all_specs[name]
-    type(spec).model_rebuild()  # before 2.14, pydantic cannot save a deferred model that was only ever unpickled
-    trained = spec.train(run)
+    trained = plan.all_specs[name].train(run)
     trained.curve.to_csv(run.folder / "curve.csv", index=False)
     run.checkpoint.unlink(missing_ok=True)
     error_name = trained.curve.columns[-1]
