@@ -12,7 +12,7 @@ from scanpath3d.pipeline.engine.jobs import Stage
 from scanpath3d.pipeline.engine.log import progress
 from scanpath3d.pipeline.engine.planner import State
 from scanpath3d.pipeline.engine.readiness import require
-from scanpath3d.pipeline.engine.runner import gigabytes
+from scanpath3d.pipeline.errors import gigabytes
 from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import Settings

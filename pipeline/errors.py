@@ -1,4 +1,4 @@
-"""The errors that users are meant to read."""
+"""The errors that users are meant to read, and the wording that messages share."""
 
 from collections.abc import Sequence
 
@@ -28,3 +28,8 @@ def some_of(names: Sequence[object], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(map(str, names[:shown])) + more
+
+
+def gigabytes(count: float) -> str:
+    """A count of bytes, in MB if it is small."""
+    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.1f} MB"

@@ -70,6 +70,11 @@ class Intersection(Section):
         return "method" in self.model_fields_set
 
     @property
+    def fixed_distance_m(self) -> float | None:
+        """None unless every gaze point is put at one distance."""
+        return self.distance_m if self.method == "direction" else None
+
+    @property
     def skipped_in_fingerprints(self) -> list[str]:
         """Format 1's default skipped the same objects as an empty list does, so its gaze points stay current."""
         return self.skip_objects or ["DinoToy"]
@@ -84,6 +89,11 @@ class Fixations(Section):
     method: Literal["step", "ivt"] = "step"
     ivt_velocity_deg_s: PositiveFloat = 30.0
     ivt_min_duration_s: float = Field(default=0.1, ge=0, le=5)
+
+    @property
+    def target_duration_s(self) -> float | None:
+        """None unless the threshold is to be picked from the data. I-VT has no such threshold."""
+        return self.mean_duration_s if self.method == "step" else None
 
 
 class Windows(Section):

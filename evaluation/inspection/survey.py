@@ -89,14 +89,14 @@ def _for_each(survey: Survey, label: str, work: Mapping[str, Callable[[], T]]) -
 def _threshold_m(survey: Survey, rule: Rule, scratch: Store) -> float:
     """One that is picked comes from the training sequences if the splits are settled, and otherwise from all."""
     options = survey.settings.fixations
-    if options.method != "step" or options.mean_duration_s is None or not survey.usable:
+    if options.target_duration_s is None or not survey.usable:
         return options.threshold_m
     training = []
     with suppress(UserError):
         splits = Selection(survey.settings).splits
         training = [name for name in survey.usable if splits.get(name) == "train"]
     try:
-        return threshold_for(map(scratch.gaze_points, training or survey.usable), rule, options.mean_duration_s)
+        return threshold_for(map(scratch.gaze_points, training or survey.usable), rule, options.target_duration_s)
     except UserError as error:
         survey.notes.append(str(error))
         return options.threshold_m
@@ -105,8 +105,8 @@ def _threshold_m(survey: Survey, rule: Rule, scratch: Store) -> float:
 def _choose_rule(survey: Survey, intersection: Intersection, scratch: Store) -> Rule:
     options = survey.settings.fixations
     rates_hz = [working_rate_hz(options.rate_hz, survey.samples[name].quality.rate_hz) for name in survey.usable]
-    distance_m = intersection.distance_m if intersection.method == "direction" else None
-    rule = Rule.from_settings(options, options.threshold_m, min(rates_hz, default=options.rate_hz), distance_m)
+    lowest_hz = min(rates_hz, default=options.rate_hz)
+    rule = Rule.from_settings(options, options.threshold_m, lowest_hz, intersection.fixed_distance_m)
     return replace(rule, threshold_m=_threshold_m(survey, rule, scratch))
 
 

@@ -56,6 +56,7 @@ class Step(Generic[S]):
     # Must a finished job be done again under the same fingerprint? Later stages then stay current.
     outdated: Callable[[Any, Job[Any]], bool] | None = None
     when_done: Callable[[Any, Job[Any]], None] | None = None  # called for each finished job, in every run
+    warnings: Callable[[Any], Iterable[str]] = lambda plan: ()  # logged in every run, once any of its jobs is done
 
     def job(
         self, name: str, inputs: object, outputs: list[Path], work: Callable[[Any], S], subject: str | None = None

@@ -11,21 +11,17 @@ from typing import Any, Generic, TypeVar
 from scanpath3d.pipeline.engine import workers
 from scanpath3d.pipeline.engine.files import write_json
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.engine.log import LogRelay, logging_to_file, progress
+from scanpath3d.pipeline.engine.log import LogRelay, log, logging_to_file, progress
 from scanpath3d.pipeline.engine.planner import Planner
 from scanpath3d.pipeline.engine.readiness import remember_settings, require
 from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.engine.store import BaseStore
-from scanpath3d.pipeline.errors import UserError, some_of
+from scanpath3d.pipeline.errors import UserError, gigabytes, some_of
 
 P = TypeVar("P", bound=Planner[Any])
 
 _LOG_FILE = "log.jsonl"
 _POLL_S = 0.5
-
-
-def gigabytes(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e8 else f"{count / 1e6:.1f} MB"
 
 
 def _build(work: Callable[[Any], Summary], scratch: BaseStore, outputs: list[str], fingerprint: str) -> Receipt:
@@ -95,9 +91,14 @@ class Run(Generic[P]):
         return self.plan.pending(step)
 
     def _when_done(self, step: Step[Any]) -> None:
-        for job in self.plan.jobs(step).values():
-            if step.when_done and self.plan.state(job) == "done":
+        done = [job for job in self.plan.jobs(step).values() if self.plan.state(job) == "done"]
+        if not done:
+            return
+        if step.when_done:
+            for job in done:
                 step.when_done(self.plan, job)
+        for message in step.warnings(self.plan):
+            log.warning(message)
 
     def _check_disk(self) -> None:
         root = self.plan.store.root

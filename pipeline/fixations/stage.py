@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.files import digest, write_json
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import some_of
 from scanpath3d.pipeline.fixations.rate import working_rate_hz
 from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS, intersection_of
@@ -49,20 +48,12 @@ def common_rate_hz(plan: Plan) -> float:
     return min(_own_rates_hz(plan).values(), default=plan.settings.fixations.rate_hz)
 
 
-def _set_distance_m(plan: Plan) -> float | None:
-    options = intersection_of(plan)
-    return options.distance_m if options.method == "direction" else None
-
-
 def rule_at(plan: Plan, threshold: float) -> "Rule":
     """The plan's rule, with this threshold in metres."""
     from scanpath3d.pipeline.fixations.detect import Rule
 
-    return Rule.from_settings(plan.settings.fixations, threshold, common_rate_hz(plan), _set_distance_m(plan))
-
-
-def _picks_threshold(options: Fixations) -> bool:
-    return options.method == "step" and options.mean_duration_s is not None
+    distance_m = intersection_of(plan).fixed_distance_m
+    return Rule.from_settings(plan.settings.fixations, threshold, common_rate_hz(plan), distance_m)
 
 
 def _pick_threshold(plan: Plan, names: list[str], rules: str, scratch: Store) -> ThresholdSummary:
@@ -78,10 +69,10 @@ def _pick_threshold(plan: Plan, names: list[str], rules: str, scratch: Store) ->
 
 def _threshold_jobs(plan: Plan) -> Iterator[Job[ThresholdSummary]]:
     settings = plan.settings
-    if not _picks_threshold(settings.fixations):
+    if settings.fixations.target_duration_s is None:
         return
     options = settings.fixations.model_dump(include={"threshold_m", "mean_duration_s", "rate_hz", "max_gap_periods"})
-    if distance_m := _set_distance_m(plan):
+    if distance_m := intersection_of(plan).fixed_distance_m:
         options["distance_m"] = distance_m
     if len(set(_own_rates_hz(plan).values())) > 1:
         options["rate_hz"] = common_rate_hz(plan)
@@ -99,7 +90,7 @@ def _threshold_jobs(plan: Plan) -> Iterator[Job[ThresholdSummary]]:
 
 def threshold_m(plan: Plan) -> float | None:
     """None while it has yet to be picked from the training sequences."""
-    if not _picks_threshold(plan.settings.fixations):
+    if plan.settings.fixations.target_duration_s is None:
         return plan.settings.fixations.threshold_m
     picked = plan.summaries(THRESHOLD).get("threshold")
     return picked.threshold_m if picked else None
@@ -143,7 +134,7 @@ def _jobs(plan: Plan) -> Iterator[Job[FixationsSummary]]:
     threshold = threshold_m(plan)
     rate_hz = common_rate_hz(plan)
     own_rates_hz = _own_rates_hz(plan)
-    distance_m = _set_distance_m(plan)
+    distance_m = intersection_of(plan).fixed_distance_m
     for name, points in plan.fingerprints(GAZE_POINTS.step).items():
         inputs: list[object] = [points, _rule_inputs(options, threshold)]
         if own_rates_hz.get(name, rate_hz) != rate_hz:
@@ -152,14 +143,12 @@ def _jobs(plan: Plan) -> Iterator[Job[FixationsSummary]]:
         yield FIXATIONS.step.job(name, inputs, [plan.store.fixations(name)], work)
 
 
-def _report_mixed_rates(plan: Plan, job: Job[FixationsSummary]) -> None:
-    if job.name != next(iter(plan.sequences)):
-        return
+def _warn_of_mixed_rates(plan: Plan) -> Iterator[str]:
     rates_hz = _own_rates_hz(plan)
     lowest_hz = common_rate_hz(plan)
     slowest = [name for name, rate_hz in rates_hz.items() if rate_hz == lowest_hz]
     if len(slowest) < len(rates_hz):
-        log.warning(
+        yield (
             f"All recordings are thinned to {lowest_hz:g} samples a second, which is all that the slowest have: "
             f"{some_of(slowest)}. To keep a higher rate, add those to source.exclude."
         )
@@ -167,7 +156,7 @@ def _report_mixed_rates(plan: Plan, job: Job[FixationsSummary]) -> None:
 
 THRESHOLD: Step[ThresholdSummary] = Step("threshold", ThresholdSummary, _threshold_jobs, stops_stage=True)
 FIXATIONS: Stage[FixationsSummary] = Stage(
-    Step("fixations", FixationsSummary, _jobs, when_done=_report_mixed_rates),
+    Step("fixations", FixationsSummary, _jobs, warnings=_warn_of_mixed_rates),
     inputs=(RECORDINGS, GAZE_POINTS),
     settings=("fixations",),
     preparation=lambda plan: [THRESHOLD],

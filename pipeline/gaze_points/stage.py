@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.sources.source import Entry
 from scanpath3d.pipeline.recordings.stage import QUALITY, RECORDINGS
@@ -86,17 +85,17 @@ def _jobs(plan: Plan) -> Iterator[Job[GazePointsSummary]]:
         yield GAZE_POINTS.step.job(name, inputs, [plan.store.gaze_points(name)], work)
 
 
-def _report_method(plan: Plan, job: Job[GazePointsSummary]) -> None:
+def _warn_of_no_distance(plan: Plan) -> Iterator[str]:
     given = plan.settings.intersection
-    if job.name == next(iter(plan.sequences)) and not given.method_is_given and is_direction_only(plan):
-        log.warning(
+    if not given.method_is_given and is_direction_only(plan):
+        yield (
             f"The gaze has no distance, so its points are put {given.distance_m:g} m along each ray, and only results "
             'in degrees are measured. Set intersection.method = "direction" to confirm that.'
         )
 
 
 GAZE_POINTS: Stage[GazePointsSummary] = Stage(
-    Step("gaze_points", GazePointsSummary, _jobs, when_done=_report_method),
+    Step("gaze_points", GazePointsSummary, _jobs, warnings=_warn_of_no_distance),
     inputs=(RECORDINGS,),
     settings=("intersection",),
 )

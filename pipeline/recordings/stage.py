@@ -1,12 +1,11 @@
 """The `recordings` stage: read each sequence with its source's reader, and check its quality."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.recordings.download.frame_times import FRAME_TIMES
 from scanpath3d.pipeline.recordings.sources.source import Entry, Source
 from scanpath3d.pipeline.recordings.verdicts import QualitySummary, findings
@@ -96,17 +95,13 @@ def _quality_jobs(plan: "Plan") -> Iterator[Job[QualitySummary]]:
         yield QUALITY.job(name, [recording, reader_version], [], partial(check_quality, plan.store.recording(name)))
 
 
-def _report_findings(plan: "Plan", job: Job[QualitySummary]) -> None:
-    """Once, for all recordings."""
-    if job.name != next(reversed(plan.jobs(QUALITY))):
-        return
+def _findings(plan: "Plan") -> Iterable[str]:
     uses_distances = plan.settings.intersection.method == "provided"
-    for message in findings(plan.summaries(QUALITY), uses_distances):
-        log.warning(message)
+    return findings(plan.summaries(QUALITY), uses_distances)
 
 
 READER_CHECK: Step[ReaderCheckSummary] = Step("reader_check", ReaderCheckSummary, _reader_check_jobs)
-QUALITY: Step[QualitySummary] = Step("quality", QualitySummary, _quality_jobs, when_done=_report_findings)
+QUALITY: Step[QualitySummary] = Step("quality", QualitySummary, _quality_jobs, warnings=_findings)
 RECORDINGS: Stage[RecordingSummary] = Stage(
     Step("recordings", RecordingSummary, _jobs, outdated=_may_be_misread),
     settings=("source",),

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
-from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.fixations.stage import FIXATIONS, common_rate_hz
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.download.frame_times import format_1_frameless, sequences_with_frame_gaps
@@ -61,9 +60,10 @@ def training_inputs(plan: Plan) -> list[object]:
     ]
 
 
-def _warn_of_narrowing(plan: Plan, job: Job[WindowsSummary]) -> None:
-    if job.name != "windows":  # one fold's
+def _warn_of_narrowing(plan: Plan) -> Iterator[str]:
+    if "windows" not in plan.summaries(WINDOWS.step):  # only a fold's are done
         return
+    file = plan.store.windows()
     counts = windows_summary(plan).counts()
     needed = ["test"] if plan.pools_folds else SPLITS
     empty = " or ".join(split for split in needed if not counts[split])
@@ -71,15 +71,13 @@ def _warn_of_narrowing(plan: Plan, job: Job[WindowsSummary]) -> None:
     found = len(plan.selection.found)
     if plan.settings.source.sequences is not None and listed < found:
         lacking = f", and has no {empty} window" if empty else ""
-        log.warning(
-            f"source.sequences chooses {listed} of {found} recordings: {job.outputs[0]} lists only theirs{lacking}."
-        )
+        yield f"source.sequences chooses {listed} of {found} recordings: {file} lists only theirs{lacking}."
     elif empty:
-        log.warning(f"{job.outputs[0]} has no {empty} window.")
+        yield f"{file} has no {empty} window."
 
 
 WINDOWS: Stage[WindowsSummary] = Stage(
-    Step("windows", WindowsSummary, _jobs, when_done=_warn_of_narrowing),
+    Step("windows", WindowsSummary, _jobs, warnings=_warn_of_narrowing),
     inputs=(RECORDINGS, FIXATIONS),
     settings=("windows", "split"),
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.files import size_of
 from scanpath3d.pipeline.engine.jobs import Bytes, Job, Step, Summary
-from scanpath3d.pipeline.engine.log import log
+from scanpath3d.pipeline.errors import gigabytes
 from scanpath3d.pipeline.recordings.download.links import GROUNDTRUTH, VIDEO, model_links
 from scanpath3d.pipeline.recordings.formats import vrs
 from scanpath3d.pipeline.recordings.sources.source import Entry
@@ -87,15 +87,13 @@ def needs_whole_video(plan: "Plan", name: str) -> bool:
     return not is_video_kept(plan.store, plan.selection.selected[name])
 
 
-def _warn_of_ignored_ranges(plan: "Plan", job: Job[CalibrationSummary]) -> None:
-    from scanpath3d.pipeline.engine.runner import gigabytes
-
-    names = list(plan.jobs(CALIBRATION))
-    if job.name != names[0] or not plan.with_video:
+def _warn_of_ignored_ranges(plan: "Plan") -> Iterator[str]:
+    if not plan.with_video:
         return
+    names = plan.jobs(CALIBRATION)
     whole = [name for name in names if needs_whole_video(plan, name) and not plan.store.frames(name).exists()]
     if size := sum(plan.selection.selected[name].download(VIDEO)[1] for name in whole):
-        log.warning(
+        yield (
             f"The server ignores byte ranges, so the frames need whole videos: {gigabytes(size)} ({size:,} bytes). "
             "Each is verified, and dropped once its frames are stored."
         )
@@ -108,7 +106,7 @@ CALIBRATION: Step[CalibrationSummary] = Step(
     "network",
     bulky=True,
     bytes_needed=_calibration_bytes,
-    when_done=_warn_of_ignored_ranges,
+    warnings=_warn_of_ignored_ranges,
 )
 
 

@@ -10,8 +10,7 @@ import zarr
 
 from scanpath3d.pipeline.engine.files import write_json
 from scanpath3d.pipeline.engine.log import log
-from scanpath3d.pipeline.engine.runner import gigabytes
-from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.errors import UserError, gigabytes
 from scanpath3d.pipeline.geometry import SECOND, Array
 from scanpath3d.pipeline.recordings.download.fetch import fetch_verified, link_of
 from scanpath3d.pipeline.recordings.download.links import VIDEO
