@@ -18,6 +18,8 @@ _MAX_RATE_HZ = 2500
 _LEAP_NS = 10 * SECOND  # a stamp this far ahead is believed only if the next one follows it
 _RESET_NS = 2 * SECOND  # stamps this far behind are not late: the clock was set back
 _RESET_SAMPLES = 5  # in a row
+_LOST_POSITIONS = [[sentinel] * 3 for sentinel in SENTINELS]
+_LOST_QUATERNIONS = [[sentinel] * 4 for sentinel in (0, *SENTINELS)]
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,19 @@ def _vector(values: ArrayLike | None, size: int, meaning: str) -> Array:
         vector = np.array(values, float)
     except (TypeError, ValueError):
         raise UserError(f"push takes {meaning} as numbers, not {values!r}.") from None
-    if vector.shape not in ((size,), ()) or (vector.shape == () and np.isfinite(vector)):
+    is_lone_nan = vector.ndim == 0 and not np.isfinite(vector)
+    if vector.shape != (size,) and not is_lone_nan:
         raise UserError(f"push takes {meaning}, not an array of shape {vector.shape}.")
     return vector if np.isfinite(vector).all() else np.full(size, np.nan)
 
 
 def _pose(values: ArrayLike | None) -> Array:
+    """NaN throughout, where the tracker has lost the head."""
     pose = _vector(values, 7, "a pose x, y, z, qx, qy, qz, qw")
     quaternion = pose[3:]
+    if pose[:3].tolist() in _LOST_POSITIONS or quaternion.tolist() in _LOST_QUATERNIONS:
+        return np.full(7, np.nan)
     if abs(length(quaternion) - 1) > 0.05:
-        if any((quaternion == sentinel).all() for sentinel in (0, *SENTINELS)):
-            return np.full(7, np.nan)
         raise UserError(f"push takes a pose x, y, z, qx, qy, qz, qw with a unit quaternion, not {quaternion}.")
     pose[3:] = unit(quaternion)
     return pose
@@ -64,9 +68,9 @@ def _ray(time_ns: int, pose: ArrayLike | None, gaze: ArrayLike | None, direction
     heads = poses[:, :3]
     offsets = _vector(gaze, 3, "a gaze point x, y, z") - heads
     distances = length(offsets)
-    if direction is not None:
-        given = _vector(direction, 3, "a direction x, y, z")[None]
-        offsets = offsets if np.isfinite(distances[0]) else given
+    given = _vector(direction, 3, "a direction x, y, z")[None]
+    if not np.isfinite(distances[0]):
+        offsets = given
     return Rays(np.array([time_ns], np.int64), poses, heads, unit(offsets), distances)
 
 
