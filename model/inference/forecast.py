@@ -2,35 +2,19 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
 from scanpath3d.model.batches import CachedFeatures, ImageFeatures, make_batch, to_device
 from scanpath3d.model.inference.forecast_table import to_table
+from scanpath3d.model.inference.outputs import joined, require_finite
 from scanpath3d.model.networks.network import Batch
 from scanpath3d.model.saved import Model, load_with_spec
 from scanpath3d.model.stage import TrainingPlan
-from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.hardware import take_hardware
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.streams import chunks
 from scanpath3d.pipeline.windows.tracks import Tracks, Windows
-
-
-class NotFiniteError(UserError):
-    """A forecast holds a NaN or an infinity."""
-
-
-def require_finite(outputs: dict[str, Array], model_name: str) -> dict[str, Array]:
-    """No command may return or write a forecast that is not finite."""
-    for name, values in outputs.items():
-        if not np.isfinite(values).all():
-            raise NotFiniteError(
-                f"{model_name} gives a forecast whose `{name}` is not finite. Check that the input is in metres and "
-                "seconds, or train the model again with a lower learning_rate."
-            )
-    return outputs
 
 
 def run_network(model: Model, batch: Batch) -> dict[str, Array]:
@@ -39,11 +23,8 @@ def run_network(model: Model, batch: Batch) -> dict[str, Array]:
     with torch.inference_mode():
         outputs = model.network(to_device(batch, device))
     arrays = {name: values.cpu().double().numpy() for name, values in outputs.items()}
-    return require_finite(arrays, model.metadata.name)
-
-
-def joined(parts: list[dict[str, Array]]) -> dict[str, Array]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    require_finite(arrays)
+    return arrays
 
 
 def forecast(model: Model, tracks: Tracks, last: Array, features: ImageFeatures | None) -> dict[str, Array]:

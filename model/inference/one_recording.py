@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from scanpath3d.model.inference.forecast_table import WORLD
 from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.gaze_points.intersect import gaze_points, require_points
+from scanpath3d.pipeline.gaze_points.scene import SceneObject, read_scene
 from scanpath3d.pipeline.gaze_points.stage import resolved
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.recordings.quality import assess, summarise
-from scanpath3d.pipeline.recordings.recording import Recording
+from scanpath3d.pipeline.recordings.recording import DIRECTION, XYZ, Recording
 from scanpath3d.pipeline.recordings.sources import SOURCES, kind_of
 from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
 from scanpath3d.pipeline.recordings.verdicts import QualitySummary, findings
@@ -41,6 +44,19 @@ class OpenRecording:
         except UserError as error:
             raise UserError(f"{self.path}: {error}") from None
         return points
+
+    def scene(self) -> list[SceneObject]:
+        return read_scene(self.entry.path) if self.entry.has_objects else []
+
+    def add_source_columns(self, forecasts: pd.DataFrame) -> None:
+        """Where the source has other axes or units than ours, add the forecasts as it would write them."""
+        to_source = self.recording.setup.to_source
+        if to_source == [1, 1, 1]:
+            return
+        forecasts[[f"source_{axis}" for axis in XYZ]] = forecasts[WORLD].to_numpy() * to_source
+        if DIRECTION[0] in forecasts:
+            directions = forecasts[DIRECTION].to_numpy() * np.sign(to_source)
+            forecasts[[f"source_{column}" for column in DIRECTION]] = directions
 
 
 def open_recording(recording_path: str | Path, settings_file: str | Path | None) -> OpenRecording:

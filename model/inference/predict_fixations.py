@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from scanpath3d.model.inference.forecast import forecast, joined
+from scanpath3d.model.inference.forecast import forecast
 from scanpath3d.model.inference.forecast_table import WORLD, to_table
 from scanpath3d.model.inference.fresh_features import Frame, FreshFeatures
 from scanpath3d.model.inference.one_recording import OpenRecording
+from scanpath3d.model.inference.outputs import joined
 from scanpath3d.model.inference.prediction import Prediction
 from scanpath3d.model.saved import Model
 from scanpath3d.pipeline.engine.log import log, progress
@@ -16,10 +17,9 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.encoder import load_encoder
 from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.fixations.detect import detect_fixations, thinned
-from scanpath3d.pipeline.gaze_points.scene import name_objects, read_scene
+from scanpath3d.pipeline.gaze_points.scene import name_objects
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import Video
-from scanpath3d.pipeline.recordings.recording import XYZ
 from scanpath3d.pipeline.settings import Intersection
 from scanpath3d.pipeline.streams import chunks
 from scanpath3d.pipeline.windows.cut import frame_of, observes, window_starts
@@ -62,7 +62,8 @@ def _forecast_with_video(
 
 def predict_fixations(model: Model, opened: OpenRecording) -> Prediction:
     metadata = model.metadata
-    entry, recording = opened.entry, opened.recording
+    entry = opened.entry
+    recording = opened.recording
     metadata.check_rate(recording.setup.rate_hz, str(opened.path))
     frame_times_ns = recording.frame_times_ns
     if metadata.encoder and (entry.video is None or frame_times_ns is None):
@@ -94,10 +95,9 @@ def predict_fixations(model: Model, opened: OpenRecording) -> Prediction:
 
     times_ns = tracks.last_ns[last]
     table = to_table(pd.DataFrame({"time_ns": times_ns, "first_fixation": starts}), tracks.poses[last], outputs)
-    in_world = table[WORLD].to_numpy()
-    if recording.setup.to_source != [1, 1, 1]:
-        table[[f"source_{axis}" for axis in XYZ]] = in_world * recording.setup.to_source
-    scene = read_scene(entry.path) if entry.has_objects else []
+    opened.add_source_columns(table)
+    scene = opened.scene()
     if scene:
-        table["object"] = name_objects(scene, times_ns, in_world.reshape(len(last), -1, 3)).ravel()
+        paths = table[WORLD].to_numpy().reshape(len(last), -1, 3)
+        table["object"] = name_objects(scene, times_ns, paths).ravel()
     return Prediction(entry, recording, scene, points, fixations, table)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from scanpath3d.model.batches import CachedFeatures, make_batch, make_truth
-from scanpath3d.model.inference.forecast import NotFiniteError, forecast
+from scanpath3d.model.inference.forecast import forecast
+from scanpath3d.model.inference.outputs import NotFiniteError
 from scanpath3d.model.networks.network import Batch, Network
 from scanpath3d.model.networks.spec import WindowSpec
 from scanpath3d.model.saved import Model

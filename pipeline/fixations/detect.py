@@ -193,10 +193,12 @@ def detect_fixations(samples: Samples, rule: Rule, finished: bool = True) -> pd.
     run_starts = np.flatnonzero(starts_run)
     run_ends = run_starts + np.diff(run_starts, append=len(samples))
     first, last = run_starts + rule.lead_in, run_ends - 1
-    first, last = first[first <= last], last[first <= last]
+    has_samples = first <= last
+    first, last = first[has_samples], last[has_samples]
 
     clear_before = np.append(0, np.cumsum(_clear_of_eyelid(samples, rule, finished)))
-    kept = rule.is_long_enough(time_ns[first], time_ns[last]) & (clear_before[last + 1] > clear_before[first])
+    has_clear_sample = clear_before[last + 1] > clear_before[first]
+    kept = rule.is_long_enough(time_ns[first], time_ns[last]) & has_clear_sample
     if not finished:
         kept &= last < len(samples) - 1
     first, last = first[kept], last[kept]

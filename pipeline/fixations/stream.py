@@ -73,7 +73,8 @@ class FixationStream(Generic[T]):
 
         run = self._open
         if self._number >= run.first:
-            run.first_ns = run.first_ns if run.count else time_ns
+            if not run.count:
+                run.first_ns = time_ns
             run.count += 1
             run.total = run.total + point
         return self._certain()

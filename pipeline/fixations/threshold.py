@@ -35,7 +35,8 @@ def threshold_for(gaze_point_files: Iterable[Path], rule: Rule, mean_duration_s:
     jumps = round(seconds / mean_duration_s) - stretches
     if not 0 <= jumps < len(longest_first):
         raise UserError(f"No threshold gives the training sequences fixations of {mean_duration_s} s. Set threshold_m.")
-    return float(np.ceil(longest_first[jumps] * 1e6 + 1e-3) / 1e6)
+    micrometres = np.ceil(longest_first[jumps] * 1e6 + 1e-3)  # just above that step, so that it is no jump
+    return float(micrometres / 1e6)
 
 
 def pick_threshold(plan: Plan, names: list[str], mean_duration_s: float) -> float:

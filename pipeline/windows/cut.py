@@ -50,12 +50,13 @@ class Cut:
 def cut_sequence(fixations: pd.DataFrame, frame_times_ns: Array | None, options: Windows, stride: int) -> Cut:
     size = options.observed + options.future
     starts = window_starts(fixations["segment"].to_numpy(), size, stride)
-    lost_to_gaps = len(range(0, len(fixations) - size + 1, stride)) - len(starts)
+    if_unbroken = len(range(0, len(fixations) - size + 1, stride))
+    lost_to_gaps = max(if_unbroken - len(starts), 0)
     if frame_times_ns is None:
-        return Cut(starts, max(lost_to_gaps, 0), 0)
+        return Cut(starts, lost_to_gaps, 0)
     frames = frame_of(frame_times_ns, fixations["last_ns"].to_numpy(), options.max_frame_age_s)
     lacks_frame = observes(starts, options.observed, np.flatnonzero(frames < 0))
-    return Cut(starts[~lacks_frame], max(lost_to_gaps, 0), int(lacks_frame.sum()))
+    return Cut(starts[~lacks_frame], lost_to_gaps, int(lacks_frame.sum()))
 
 
 def cut_windows(settings: Settings, splits: dict[str, str]) -> tuple[pd.DataFrame, int]:

@@ -132,12 +132,12 @@ class Windows:
         return len(self.last)
 
     def keeping(self, rows: Array | slice) -> "Windows":
-        return Windows(self.names, self.tracks, self.last[rows], self.observed, self.future)
+        return replace(self, last=self.last[rows])
 
     def every_start(self) -> "Windows":
         """The windows of the same sequences at stride 1."""
         last = window_starts(self.tracks.segments, self.observed + self.future, 1) + self.observed - 1
-        return Windows(self.names, self.tracks, last, self.observed, self.future)
+        return replace(self, last=last)
 
     @cached_property
     def keys(self) -> pd.DataFrame:

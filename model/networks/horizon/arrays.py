@@ -55,7 +55,9 @@ def from_angles(xp: Namespace, angles: Values) -> Values:
 
 def turned(xp: Namespace, vectors: Values, yaw: Values) -> Values:
     """Vectors `[batch, n, 3]`, turned about z by `yaw` `[batch, 1]`."""
-    x, y, cos, sin = vectors[..., 0], vectors[..., 1], xp.cos(yaw), xp.sin(yaw)
+    x, y = vectors[..., 0], vectors[..., 1]
+    cos = xp.cos(yaw)
+    sin = xp.sin(yaw)
     return xp.stack([cos * x - sin * y, sin * x + cos * y, vectors[..., 2]], -1)
 
 

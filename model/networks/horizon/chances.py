@@ -17,6 +17,7 @@ from scanpath3d.pipeline.geometry import Array
 Targets = Mapping[Any, tuple[ArrayLike, float]]  # name -> world centre and radius, in metres
 
 _DRAWS = 128  # from each component of the mixture
+_EVEN_RATIO = 1.2207440846057595  # the root of x^4 = x + 1: the golden ratio of three dimensions
 # Gaze that passes through a target, but ends in none, may still be on it: measured distances are noisy, and few
 # things are spheres.
 _PASSING_THROUGH = 0.5
@@ -24,7 +25,8 @@ _PASSING_THROUGH = 0.5
 
 def _even_laplace_draws(count: int) -> Array:
     """`[count, 3]`, from a low-discrepancy sequence: the same question always gets the same answer."""
-    uniform = (0.5 + np.arange(1, count + 1)[:, None] * 1.2207440846057595 ** -np.arange(1.0, 4)) % 1 - 0.5
+    steps = _EVEN_RATIO ** -np.arange(1.0, 4)
+    uniform = (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1 - 0.5
     return np.asarray(-np.sign(uniform) * np.log1p(-2 * np.abs(uniform)))
 
 
@@ -66,10 +68,11 @@ def candidates(knots: Knots, spread: Mixture, row: Array, correction: Correction
     changes = spread.centres[0, used, :, None] + spread.scales[0, used, :, None] * _LAPLACE
     changes[..., :2] *= np.exp(correction.log_widening[used, None, None])
     changes = np.vstack([np.zeros(3), changes.reshape(-1, 3)])
-    shares = (of_knots[used, None] * softmax(spread.logits[0, used].astype(float))).repeat(_DRAWS) / _DRAWS
+    of_components = of_knots[used, None] * softmax(spread.logits[0, used].astype(float))
+    of_draws = of_components.repeat(_DRAWS) / _DRAWS
     distances = stream.USUAL_DISTANCE_M * np.exp(row[stream.LOG_DISTANCE] + changes[:, 2].clip(-10, 10))
     return Candidates(
-        weights=np.concatenate([[unchanged], shares]),
+        weights=np.concatenate([[unchanged], of_draws]),
         head=row[stream.POSITION] + of_knots @ knots.position[0],
         directions=from_angles(np, knots.gaze[0] + changes[:, :2]),
         distances=distances if row[stream.HAS_DISTANCE.start] else None,

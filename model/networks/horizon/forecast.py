@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scanpath3d.model.inference.outputs import joined, require_finite
 from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter, Correction, blended
 from scanpath3d.model.networks.horizon.arrays import Layer, Namespace, Values, constant, normalised
@@ -20,6 +21,12 @@ _RISE_S = np.diff(_TIMES_S, prepend=-1)
 _FALL_S = np.diff(_TIMES_S, append=MAX_AHEAD_S + 1)
 _BATCH = 512
 
+# The columns of the curve that is interpolated between the knots.
+_DIRECTION = slice(0, 3)
+_LOG_DISTANCE = slice(3, 4)
+_LOG_RADIUS = slice(4, 5)
+_MOVE = slice(5, 8)  # of the head, from now
+
 
 @dataclass(frozen=True)
 class Rays:
@@ -29,6 +36,9 @@ class Rays:
     direction: Values  # [samples, times, 3] unit
     point: Values  # [samples, times, 3] NaN if the last valid gaze had no distance
     radius_deg: Values  # [samples, times] of the cone around `direction`
+
+    def require_finite(self) -> None:
+        require_finite({"head": self.head, "direction": self.direction, "radius_deg": self.radius_deg})
 
 
 def check_ahead(seconds: object) -> float:
@@ -54,22 +64,18 @@ def rays_at(xp: Namespace, knots: Knots, rows: Values, correction: Correction, a
         knots.position,
     ]
     curve = xp.concat(later, -1)
-    seen = [now[..., stream.GAZE], now[..., stream.LOG_DISTANCE], curve[:, :1, 4:5], 0 * now[..., stream.POSITION]]
-    start = xp.where(now[..., stream.GAZE_AGE] > 0, curve[:, :1], xp.concat(seen, -1))  # in a blink, now is a guess
+    first_knot = curve[:, :1]
+    no_move = 0 * now[..., stream.POSITION]
+    seen = [now[..., stream.GAZE], now[..., stream.LOG_DISTANCE], first_knot[..., _LOG_RADIUS], no_move]
+    start = xp.where(now[..., stream.GAZE_AGE] > 0, first_knot, xp.concat(seen, -1))  # in a blink, now is a guess
     curve = time_weights(xp, ahead_s) @ xp.concat([start, curve], 1)
 
-    direction = normalised(curve[..., 0:3]) @ level.T
-    distance = xp.where(now[..., stream.HAS_DISTANCE] > 0, stream.USUAL_DISTANCE_M * xp.exp(curve[..., 3:4]), math.nan)
-    head = (now[..., stream.POSITION] + curve[..., 5:8]) @ level.T
-    radius_deg = (xp.exp(curve[..., 4]) * (180 / math.pi)).clip(0.0, 180.0)
+    direction = normalised(curve[..., _DIRECTION]) @ level.T
+    distance = stream.USUAL_DISTANCE_M * xp.exp(curve[..., _LOG_DISTANCE])
+    distance = xp.where(now[..., stream.HAS_DISTANCE] > 0, distance, math.nan)
+    head = (now[..., stream.POSITION] + curve[..., _MOVE]) @ level.T
+    radius_deg = (xp.exp(curve[..., _LOG_RADIUS.start]) * (180 / math.pi)).clip(0.0, 180.0)
     return Rays(head, direction, head + direction * distance, radius_deg)
-
-
-def finite(rays: Rays) -> Rays:
-    """The same rays. A forecast that is not finite is never given out."""
-    if not math.isfinite(rays.direction.sum() + rays.head.sum() + rays.radius_deg.sum()):
-        raise UserError("A forecast is not finite. Check that positions are in metres, or train the model again.")
-    return rays
 
 
 def scored_samples(time_s: Array) -> Array:
@@ -89,8 +95,8 @@ def forecast_along(layers: Mapping[str, Layer], samples: Samples, ahead_s: Array
     wanted = np.arange(len(whole.time_s)) if wanted is None else wanted
     scored = scored_samples(whole.time_s)
     needed = np.union1d(wanted, scored)
-    parts = []
     is_scored = np.isin(needed, scored)
+    parts = []
     for batch in chunks(len(needed), _BATCH):
         indices = needed[batch]
         knots = forecast_knots(np, layers, whole.history(indices))
@@ -100,6 +106,8 @@ def forecast_along(layers: Mapping[str, Layer], samples: Samples, ahead_s: Array
                 adapter.tick(whole, whole.time_s[index], knots, row)
             corrections.append((adapter.correction.share, adapter.correction.log_widening))
         correction = Correction(*np.array(corrections).swapaxes(0, 1))
-        parts.append(vars(finite(rays_at(np, knots, whole.rows[indices], correction, ahead_s, level))))
+        rays = rays_at(np, knots, whole.rows[indices], correction, ahead_s, level)
+        rays.require_finite()
+        parts.append(vars(rays))
     is_wanted = np.isin(needed, wanted)
-    return Rays(**{field: np.concatenate([part[field] for part in parts])[is_wanted] for field in parts[0]})
+    return Rays(**{name: values[is_wanted] for name, values in joined(parts).items()})

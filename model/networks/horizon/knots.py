@@ -28,7 +28,9 @@ COVERAGE = 0.9  # of the cone
 PLACE_WIDTH = 32
 READS = 4  # attention heads that tell the MLP about earlier places
 RETURNS = 3  # attention heads that each pick a place to return to
+FIXED_OUTPUTS = 8  # of each knot, before those for the returns and the trends
 COMPONENTS = 5
+COMPONENT_OUTPUTS = 7  # a logit, three centres and three scales
 _COMPONENT_UNITS = USUAL_TURN[:, None] * np.exp(np.linspace(-2.5, 0.5, COMPONENTS))[:, None] * [1, 1, 2]
 _NARROWEST = np.array([0.004, 0.004, 0.015])
 
@@ -62,7 +64,8 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
     seen = describe(xp, history)
     now = history[:, :1]
     usual = constant(xp, USUAL_TURN, history)
-    staleness = (1 + now[..., stream.GAZE_AGE].clip(0.0, 2.0) / constant(xp, KNOTS_S[:, None], history)) ** _GROWTH
+    gaze_age_s = now[..., stream.GAZE_AGE].clip(0.0, 2.0)
+    staleness = (1 + gaze_age_s / constant(xp, KNOTS_S[:, None], history)) ** _GROWTH
     places = layers["places"](seen.places)
 
     def attend(queries: Values) -> Values:
@@ -83,12 +86,15 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
     move = outputs[..., 3:6]
     further = outputs[..., 6:7]
     log_radius = outputs[..., 7:8]
-    return_logits = outputs[..., 8 : 8 + RETURNS]
-    trend_weights = outputs[..., 8 + RETURNS :]
+    return_logits = outputs[..., FIXED_OUTPUTS : FIXED_OUTPUTS + RETURNS]
+    trend_weights = outputs[..., FIXED_OUTPUTS + RETURNS :]
 
     # Gaze turns by a free step, goes on with its own and the head's trends, and returns to earlier places.
-    turn = usual * staleness * (step * xp.exp(log_step_size.clip(-6.0, 3.0)) + 3 * (trend_weights @ seen.trends))
-    turn = turn + layers["sigmoid"](return_logits - 3) @ (attend(layers["returns"](state)) @ seen.to_places)
+    free_step = step * xp.exp(log_step_size.clip(-6.0, 3.0))
+    trend = 3 * (trend_weights @ seen.trends)
+    to_chosen_places = attend(layers["returns"](state)) @ seen.to_places
+    back = layers["sigmoid"](return_logits - 3) @ to_chosen_places
+    turn = usual * staleness * (free_step + trend) + back
 
     position = turned(xp, move * usual, seen.heading)
     distance = stream.USUAL_DISTANCE_M * xp.exp(now[..., stream.LOG_DISTANCE])
@@ -108,7 +114,7 @@ def forecast_knots(xp: Namespace, layers: Mapping[str, Layer], history: Values) 
 
 
 def mixture(xp: Namespace, layers: Mapping[str, Layer], knots: Knots) -> Mixture:
-    outputs = float32(layers["mixture"](knots.state)).reshape(-1, len(KNOTS_S), COMPONENTS, 7)
+    outputs = float32(layers["mixture"](knots.state)).reshape(-1, len(KNOTS_S), COMPONENTS, COMPONENT_OUTPUTS)
     units = constant(xp, _COMPONENT_UNITS, outputs) * knots.staleness[..., None]
     scales = 0.5 * units * xp.exp(outputs[..., 4:].clip(-6.0, 4.0)) + constant(xp, _NARROWEST, outputs)
     return Mixture(outputs[..., 0], units * outputs[..., 1:4], scales)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from scanpath3d.model.inference.outputs import require_finite
 from scanpath3d.model.inference.stream import Sample
 from scanpath3d.model.networks.horizon.adapt import TICK_S, Adapter
 from scanpath3d.model.networks.horizon.chances import Targets, candidates, chances_of, spheres_of
-from scanpath3d.model.networks.horizon.forecast import check_ahead, finite, rays_at, time_weights
+from scanpath3d.model.networks.horizon.forecast import check_ahead, rays_at, time_weights
 from scanpath3d.model.networks.horizon.knots import Knots, forecast_knots, mixture
 from scanpath3d.model.networks.horizon.saved import HorizonModel
 from scanpath3d.model.networks.horizon.stream import GrowingStream, level_axes
@@ -53,7 +54,8 @@ class LiveHorizon:
         if math.isnan(pose[0]) or (sample.direction is None and self._samples is None):
             return
         if self._samples is None:
-            self._samples = GrowingStream(level_axes(np, upright_axis(pose[None]) if self._up is None else self._up))
+            up = upright_axis(pose[None]) if self._up is None else self._up
+            self._samples = GrowingStream(level_axes(np, up))
             self._first_ns = time_ns
         time_s = (time_ns - self._first_ns) / SECOND
         distance_m = math.nan if sample.point is None else math.dist(sample.point, pose[:3])
@@ -68,9 +70,10 @@ class LiveHorizon:
         if self._samples is None:
             return None
         samples = self._samples
-        ahead_s = self._since_pose(self._samples, seconds)
+        ahead_s = self._since_pose(samples, seconds)
         row = samples.stream.rows[-1:]
-        rays = finite(rays_at(np, self._forecast(samples), row, self._adapter.correction, ahead_s, samples.level))
+        rays = rays_at(np, self._forecast(samples), row, self._adapter.correction, ahead_s, samples.level)
+        rays.require_finite()
         return Ahead(
             time_ns=self._latest_ns + round(seconds * SECOND),
             direction=rays.direction[0, 0],
@@ -81,15 +84,17 @@ class LiveHorizon:
 
     def chances(self, targets: Targets, seconds: float) -> dict[Any, float]:
         seconds = check_ahead(seconds)
-        (centres, radii) = spheres_of(targets)
+        centres, radii = spheres_of(targets)
         if self._samples is None or not targets:
             return dict.fromkeys(targets, 0.0)
         samples = self._samples
-        knots = self._forecast(self._samples)
+        knots = self._forecast(samples)
         spread = mixture(np, self._layers, knots)
         weights = time_weights(np, self._since_pose(samples, seconds))[0]
         gaze = candidates(knots, spread, samples.stream.rows[-1], self._adapter.correction, weights)
-        return dict(zip(targets, chances_of(gaze, centres @ samples.level, radii).tolist(), strict=True))
+        chances = chances_of(gaze, centres @ samples.level, radii)
+        require_finite({"chances": chances})
+        return dict(zip(targets, chances.tolist(), strict=True))
 
     def _since_pose(self, samples: GrowingStream, seconds: float) -> Array:
         """`[1]`: `seconds` after the last sample, counted from the last that had a pose."""

@@ -29,7 +29,6 @@ def loss(network: HorizonNetwork, history: Tensor, truth: Tensor, known: Tensor)
     yaw, pitch, depth = surprise.unbind(-1)
     log_likelihood = (spread.logits.log_softmax(-1) - yaw - pitch - depth * has_distance).logsumexp(-1)
 
-    total: Tensor = (
-        (error / knots.staleness[..., 0] + 0.2 * head) / usual + 0.3 * cone + 0.1 * distance - 0.25 * log_likelihood
-    )
+    miss = (error / knots.staleness[..., 0] + 0.2 * head) / usual
+    total: Tensor = miss + 0.3 * cone + 0.1 * distance - 0.25 * log_likelihood
     return (total * known).mean()

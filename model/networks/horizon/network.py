@@ -9,7 +9,9 @@ from scanpath3d.model.networks.horizon import stream
 from scanpath3d.model.networks.horizon.arrays import Layer
 from scanpath3d.model.networks.horizon.describe import describe
 from scanpath3d.model.networks.horizon.knots import (
+    COMPONENT_OUTPUTS,
     COMPONENTS,
+    FIXED_OUTPUTS,
     KNOTS_S,
     PLACE_WIDTH,
     READS,
@@ -61,8 +63,8 @@ class HorizonNetwork(nn.Module):
             "answer": nn.Linear(READS * (PLACE_WIDTH + 2), width),
             "norm": nn.LayerNorm(width),
             "returns": nn.Linear(width, RETURNS * PLACE_WIDTH),
-            "outputs": _quiet(width, len(KNOTS_S) * (8 + RETURNS + seen.trends.shape[1])),
-            "mixture": _quiet(width, len(KNOTS_S) * COMPONENTS * 7),
+            "outputs": _quiet(width, len(KNOTS_S) * (FIXED_OUTPUTS + RETURNS + seen.trends.shape[1])),
+            "mixture": _quiet(width, len(KNOTS_S) * COMPONENTS * COMPONENT_OUTPUTS),
             "softmax": nn.Softmax(-1),
             "sigmoid": nn.Sigmoid(),
         }

@@ -32,8 +32,10 @@ def _chained(*layers: Layer) -> Layer:
 
 
 def _standardised(values: Array) -> Array:
-    centred = values - values.sum(-1, keepdims=True) / values.shape[-1]
-    return np.asarray(centred / np.sqrt((centred * centred).sum(-1, keepdims=True) / values.shape[-1] + 1e-5))
+    width = values.shape[-1]
+    centred = values - values.sum(-1, keepdims=True) / width
+    variance = (centred * centred).sum(-1, keepdims=True) / width
+    return np.asarray(centred / np.sqrt(variance + 1e-5))
 
 
 def _gelu(values: Array) -> Array:

@@ -32,6 +32,7 @@ RECENT_S = np.concatenate([RECENT_S, [1, 1.3, 1.6, 2, 2.5, 3.2, 4, 5]])
 EARLIER_S = np.cumsum(np.linspace(0.15, 0.85, 40))
 LAGS_S = np.concatenate([RECENT_S, EARLIER_S])
 MEMORY_S = float(LAGS_S.max())
+_SPARE_ROWS = 256  # that a live stream makes room for at a time
 
 
 def _axes_from_products() -> Array:
@@ -48,10 +49,11 @@ _AXES = _axes_from_products()
 
 def level_axes(xp: Namespace, up: Values) -> Values:
     """`[3, 3]`: world vectors times this are in the level world. Which way its x points changes no forecast."""
-    up, axes = normalised(up), constant(xp, np.eye(3), up)
+    up = normalised(up)
+    axes = constant(xp, np.eye(3), up)
     across = xp.where(xp.abs(up[0]) < 0.7, axes[0], axes[1])
     x = normalised(across - up * (across * up).sum())
-    y = xp.roll(up, -1, 0) * xp.roll(x, 1, 0) - xp.roll(up, 1, 0) * xp.roll(x, -1, 0)
+    y = xp.roll(up, -1, 0) * xp.roll(x, 1, 0) - xp.roll(up, 1, 0) * xp.roll(x, -1, 0)  # the cross product
     return xp.stack([x, y, up], -1)
 
 
@@ -59,15 +61,18 @@ def gaze_columns(xp: Namespace, directions: Values, distances: Values, level: Va
     """`[n, 5]`, from world directions `[n, 3]` and metres `[n]`, which are unknown unless positive."""
     known = distances[:, None] > 0
     metres = xp.where(known, distances[:, None], USUAL_DISTANCE_M).clip(0.05, 1000.0)
-    ones = xp.ones_like(metres)
-    return xp.concat([normalised(directions) @ level, xp.log(metres / USUAL_DISTANCE_M), ones * known], -1)
+    has_distance = xp.ones_like(metres) * known
+    return xp.concat([normalised(directions) @ level, xp.log(metres / USUAL_DISTANCE_M), has_distance], -1)
 
 
 def head_columns(xp: Namespace, poses: Values, level: Values) -> Values:
     """`[n, 7]`, from the camera's world poses `[n, 7]`."""
     turns = normalised(poses[:, 3:])
-    axes = (turns[:, :, None] * turns[:, None]).reshape(-1, 16) @ constant(xp, _AXES, poses)
-    return xp.concat([axes[:, :3] @ level, axes[:, 3:] @ level[:, 2:], poses[:, :3] @ level], -1)
+    products = (turns[:, :, None] * turns[:, None]).reshape(-1, 16)
+    axes = products @ constant(xp, _AXES, poses)
+    forward = axes[:, :3] @ level
+    roll = axes[:, 3:] @ level[:, 2:]
+    return xp.concat([forward, roll, poses[:, :3] @ level], -1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,8 @@ class Stream:
         after = np.minimum(self.time_s.searchsorted(time_s), len(self.time_s) - 1)
         before = np.maximum(after - 1, 0)
         start = self.time_s[before]
-        weight = np.minimum(np.maximum(time_s - start, 0) / np.maximum(self.time_s[after] - start, 1e-9), 1)
+        interval_s = np.maximum(self.time_s[after] - start, 1e-9)
+        weight = np.minimum(np.maximum(time_s - start, 0) / interval_s, 1)
         return before, after, weight
 
     def _mixed(self, before: Array, after: Array, weight: Array) -> Array:
@@ -110,7 +116,9 @@ class Stream:
         rows = self._mixed(before, after, weight)
         rows[..., GAZE] = normalised(rows[..., GAZE])
         unbroken = self.time_s[after] - self.time_s[before] <= MAX_GAP_S
-        return rows, unbroken & (rows[..., GAZE_AGE.start] < 1e-6) & (time_s <= self.time_s[-1] + 1e-9)
+        eyes_open = rows[..., GAZE_AGE.start] < 1e-6
+        recorded = time_s <= self.time_s[-1] + 1e-9
+        return rows, unbroken & eyes_open & recorded
 
 
 def with_blinks_filled(time_s: Array, gaze: Array, head: Array, valid: Array) -> Stream:
@@ -136,7 +144,8 @@ class Samples:
     def usable(self) -> "Samples":
         """Those that a stream has a row for."""
         posed = np.isfinite(self.poses).all(axis=1)
-        return self.taking(posed & np.logical_or.accumulate(posed & np.isfinite(self.directions[:, 0])))
+        valid = posed & np.isfinite(self.directions[:, 0])
+        return self.taking(posed & np.logical_or.accumulate(valid))
 
     def stream(self) -> Stream:
         """Of samples that are `usable`, at least one."""
@@ -152,10 +161,10 @@ class GrowingStream:
 
     def __init__(self, level: Array) -> None:
         self.level = level
-        self._time_s = np.zeros(256)
-        self._rows = np.zeros((256, COLUMNS))
+        self._time_s = np.zeros(_SPARE_ROWS)
+        self._rows = np.zeros((_SPARE_ROWS, COLUMNS))
         self._count = 0
-        self._gaze = np.zeros(5)
+        self._gaze = np.zeros(5)  # the `gaze_columns` of the last valid sample
         self._gaze_s = 0.0
 
     @property
@@ -178,5 +187,5 @@ class GrowingStream:
     def _make_room(self) -> None:
         first = max(int(self._time_s.searchsorted(self._time_s[-1] - MEMORY_S)) - 1, 0)
         self._count -= first
-        self._time_s = np.concatenate([self._time_s[first:], np.zeros(256)])
-        self._rows = np.concatenate([self._rows[first:], np.zeros((256, COLUMNS))])
+        self._time_s = np.concatenate([self._time_s[first:], np.zeros(_SPARE_ROWS)])
+        self._rows = np.concatenate([self._rows[first:], np.zeros((_SPARE_ROWS, COLUMNS))])

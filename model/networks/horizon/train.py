@@ -73,10 +73,12 @@ class StreamData:
         return islice(self._batches(size, np.random.default_rng([self._seed, epoch])), skip, None)
 
     def _batches(self, size: int, random: np.random.Generator) -> Iterator[tuple[Batch, Tensor]]:
-        draws = math.ceil(len(self) / _DRAWN_AT_ONCE)
-        for steps in map(len, np.array_split(np.arange(len(self) // size), min(draws, len(self) // size))):
-            history, truth, known = draw_examples(self._train, math.ceil(steps * size / PER_STRETCH), random)
-            for rows in random.permutation(len(history))[: steps * size].reshape(steps, size):
+        epoch_steps = len(self) // size
+        draws = min(math.ceil(len(self) / _DRAWN_AT_ONCE), epoch_steps)
+        for steps in np.array_split(np.arange(epoch_steps), draws):
+            count = len(steps) * size
+            history, truth, known = draw_examples(self._train, math.ceil(count / PER_STRETCH), random)
+            for rows in random.permutation(len(history))[:count].reshape(-1, size):
                 batch = {"history": torch.from_numpy(history[rows]), "known": torch.from_numpy(known[rows])}
                 yield batch, torch.from_numpy(truth[rows])
 
@@ -87,7 +89,8 @@ class StreamData:
         with torch.no_grad():
             directions = self._network.eval()(torch.from_numpy(history).to(device)).direction.cpu().numpy()
         errors = separation(np, directions, truth[..., stream.GAZE])
-        return math.degrees((errors * known).sum(0) / known.sum(0).clip(min=1) @ _KNOT_WEIGHTS)
+        by_knot = (errors * known).sum(0) / known.sum(0).clip(min=1)
+        return math.degrees(by_knot @ _KNOT_WEIGHTS)
 
 
 def _earlier_model(folder: Path, spec: HorizonSpec, name: str) -> HorizonModel:

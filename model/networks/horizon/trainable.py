@@ -30,7 +30,10 @@ class TrainableHorizon(HorizonNetwork, Trainable):
         matrices: list[torch.nn.Parameter] = []
         others: list[torch.nn.Parameter] = []
         for name, weight in self.layers.named_parameters():
-            (matrices if name.startswith(("motion", "block")) and weight.ndim == 2 else others).append(weight)
+            if name.startswith(("motion", "block")) and weight.ndim == 2:
+                matrices.append(weight)
+            else:
+                others.append(weight)
         dtype = torch.bfloat16 if hardware.bfloat16 else torch.float32
         return [
             torch.optim.AdamW(others, spec.learning_rate, weight_decay=spec.weight_decay, fused=True),

@@ -11,8 +11,8 @@ from scanpath3d.assets.cli import main
 from scanpath3d.model.networks.horizon.forecast import forecast_along
 from scanpath3d.model.networks.horizon.saved import load_horizon
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import angle
-from tests.helpers import gaze_table
+from scanpath3d.pipeline.geometry import angle, unit
+from tests.helpers import gaze_table, write_settings
 from tests.model.networks.horizon.wearers import UP, facing, turning, wandering
 
 POSE = [0, -1.6, 0, 0, 0, 0, 1]
@@ -61,6 +61,17 @@ def test_predict_writes_what_live_says(tmp_path):
     np.testing.assert_allclose(result.forecasts[["world_x", "world_y", "world_z"]], said, atol=1e-3)
 
 
+def test_predict_also_writes_forecasts_in_the_source_s_own_axes_and_unit(tmp_path):
+    table = gaze_table(seconds=2)
+    table[table.filter(regex="_[xyz]$").columns] *= 100
+    table.to_csv(tmp_path / "gaze.csv", index=False)
+    source = {"kind": "table", "path": "gaze.csv", "convention": "unity", "length_unit": "cm"}
+    now = predict("pretrained", tmp_path / "gaze.csv", write_settings(tmp_path, source=source), ahead_s=0).forecasts
+    gaze, head = (table[[f"{name}_{axis}" for axis in "xyz"]].to_numpy() for name in ("gaze", "head"))
+    np.testing.assert_allclose(now.filter(regex="^source_[xyz]"), gaze, atol=0.01)
+    np.testing.assert_allclose(now.filter(like="source_direction"), unit(gaze - head), atol=1e-4)
+
+
 def test_it_answers_from_the_first_valid_sample():
     live, door = LiveForecaster(), {"door": ([0.4, -1.5, 2], 0.3)}
     live.push(0, POSE, None)
@@ -78,6 +89,13 @@ def test_time_counts_from_the_last_sample_even_if_it_has_no_pose():
     expected = live.at(0.5)
     live.push(samples.time_ns[-1] + 2 * 10**8, None, None)
     assert live.at(0.3).time_ns == expected.time_ns and live.at(0.3).direction == pytest.approx(expected.direction)
+
+
+@pytest.mark.parametrize("sentinel", [-1, -9999])
+def test_a_head_position_that_is_a_sentinel_is_a_lost_pose(sentinel):
+    live = staring([0.4, -1.5, 2], 0.5)
+    live.push(10**9 // 2, [sentinel] * 3 + [0, 0, 0, 1], [0.4, -1.5, 2])
+    np.testing.assert_allclose(live.at(0.1).head, POSE[:3], atol=0.05)
 
 
 def test_in_a_long_blink_it_follows_the_head():
@@ -143,3 +161,5 @@ def test_a_forecast_that_is_not_finite_is_never_given():
     live.push(10**9, [1e60, 0, 0, 0, 0, 0, 1], direction=[0, 0.1, 1])
     with pytest.raises(UserError, match="not finite"):
         live.at(0.3)
+    with pytest.raises(UserError, match="not finite"):
+        live.chances({"door": ([0.4, -1.5, 2], 0.3)}, 0.3)
