@@ -84,6 +84,11 @@ def nearest(times: Array, queries: Array) -> Array:
     return np.where(queries - times[before] <= times[after] - queries, before, after)
 
 
+def evenly_spread(rows: Array, at_most: int) -> Array:
+    """Every k-th of `rows`, with k just large enough to leave no more than `at_most`."""
+    return rows[:: len(rows) // at_most + 1]
+
+
 def typical_period_ns(times: Array) -> float:
     return float(np.median(np.diff(times)))
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.geometry import Array
-from scanpath3d.pipeline.recordings.quality import assess
+from scanpath3d.pipeline.recordings.quality import find_faults
 from scanpath3d.pipeline.recordings.recording import DIRECTION, EYE, POSE, XYZ, Recording, Setup
 from scanpath3d.pipeline.recordings.sample_rules import Fault, has_direction
 from scanpath3d.pipeline.recordings.sources.source import Entry
@@ -31,7 +31,7 @@ def _cast(
         cloud = pointcloud.read_cloud(entry.cloud, options, setup.notes.get("map"))
         return raycast.cast(pointcloud.surface(cloud), origins, directions), None
     if options.mesh:
-        mesh = raycast.load_mesh(options.mesh)
+        mesh = raycast.load_mesh(options.mesh, if_missing="Check intersection.mesh.")
         scale = np.array(setup.to_source)  # a scan has the source's own axes and unit
         return raycast.cast(mesh, origins * scale, directions * np.sign(scale)) / abs(scale[0]), None
     if models is None or not entry.has_objects:
@@ -46,7 +46,7 @@ def gaze_points(recording: Recording, entry: Entry, options: Intersection, model
     `options` come from `resolved`. A sample is valid if it passes the quality check and its ray has an end.
     """
     samples = recording.samples
-    faults = assess(recording).faults
+    faults = find_faults(recording)
     tracked = has_direction(faults)
     names = samples.get("object")
     if options.method == "provided":
@@ -63,10 +63,11 @@ def gaze_points(recording: Recording, entry: Entry, options: Intersection, model
     distances[~valid] = np.nan
     columns = {"time_ns": samples["time_ns"]}
     for axis, origin, direction in zip(XYZ, EYE, DIRECTION, strict=True):
-        columns[axis] = samples[origin] + distances * samples[direction]
-    columns["valid"] = pd.Series(valid, samples.index)
+        columns[axis] = samples[origin].to_numpy() + distances * samples[direction].to_numpy()
+    columns["valid"] = valid
     columns["object"] = pd.Series(names, samples.index, "str")
-    return pd.DataFrame(columns | dict(samples[POSE].items()), copy=False)
+    columns |= {name: samples[name] for name in POSE}
+    return pd.DataFrame(columns, copy=False)
 
 
 def require_points(points: pd.DataFrame, options: Intersection) -> None:

@@ -24,9 +24,10 @@ def _load(file: Path, changed_ns: int) -> trimesh.Trimesh:
     return trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
 
 
-def load_mesh(file: Path) -> trimesh.Trimesh:
+def load_mesh(file: Path, if_missing: str) -> trimesh.Trimesh:
+    """`if_missing` tells the user what to do when there is no such file."""
     if not file.is_file():
-        raise UserError(f"{file} is missing. Download it, or name its object in intersection.skip_objects.")
+        raise UserError(f"{file} is missing. {if_missing}")
     return _load(file, file.stat().st_mtime_ns)
 
 
@@ -50,7 +51,8 @@ def cast_on_twin(
     distances = np.full(len(origins), np.inf)
     names = np.full(len(origins), None)
     for item in objects_to_cast_on(scene, skip):
-        mesh = load_mesh(models / item.name / MODEL_FILE)
+        file = models / item.name / MODEL_FILE
+        mesh = load_mesh(file, if_missing="Download it, or name its object in intersection.skip_objects.")
         found = cast(mesh, *item.rays_inside(time_ns, origins, directions))
         names[found < distances] = item.name
         distances = np.minimum(distances, found)

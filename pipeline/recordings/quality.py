@@ -1,19 +1,17 @@
 """The quality check that every recording gets, whatever its source: its samples' faults, and verdicts on the whole."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from scanpath3d.pipeline.geometry import SECOND, Array, angle, rotation
-from scanpath3d.pipeline.recordings.recording import DIRECTION, EYE, POSE, Recording
+from scanpath3d.pipeline.geometry import SECOND, Array, angle, evenly_spread, rotation
+from scanpath3d.pipeline.recordings.recording import BLOCK_ROWS, DIRECTION, EYE, POSE, Recording
 from scanpath3d.pipeline.recordings.sample_rules import Fault, Rays, SampleRules, has_direction
 from scanpath3d.pipeline.recordings.verdicts import CAUSES, Cause, QualitySummary
 from scanpath3d.pipeline.streams import chunks
 
-MIN_JUDGED_S = 10.0  # in a shorter recording, a quiet wearer cannot be told from a faulty tracker
-_BLOCK = 1 << 16
+_MIN_JUDGED_S = 10.0  # in a shorter recording, a quiet wearer cannot be told from a faulty tracker
 _MAX_JUDGED_SAMPLES = 100_000  # ranges are measured on this many, evenly spread
 
 # A range runs from the 10th to the 90th percentile. `docs/quality.md` has the data that these limits lie between.
@@ -48,19 +46,20 @@ class Quality:
         return {fault.name.lower(): int(counts[fault]) for fault in Fault if fault and counts[fault]}
 
 
-def rays_of(samples: pd.DataFrame) -> Rays:
-    """From rows of `Recording.samples`."""
+def _columns(samples: pd.DataFrame, names: list[str], rows: slice | Array) -> Array:
+    """`[rows, len(names)]`. Selecting a table from pandas would take longer than all the rules do."""
+    return np.array([samples[name].to_numpy()[rows] for name in names], float).T
+
+
+def rays_of(samples: pd.DataFrame, rows: slice | Array = slice(None)) -> Rays:
+    """From `Recording.samples`."""
     return Rays(
-        time_ns=samples["time_ns"].to_numpy(),
-        poses=samples[POSE].to_numpy(float, copy=True),
-        origins=samples[EYE].to_numpy(float),
-        directions=samples[DIRECTION].to_numpy(float),
-        distances=samples["distance_m"].to_numpy(float),
+        time_ns=samples["time_ns"].to_numpy()[rows],
+        poses=_columns(samples, POSE, rows),
+        origins=_columns(samples, EYE, rows),
+        directions=_columns(samples, DIRECTION, rows),
+        distances=samples["distance_m"].to_numpy(float)[rows],
     )
-
-
-def _blocks(samples: pd.DataFrame) -> Iterator[Rays]:
-    return (rays_of(samples.iloc[rows]) for rows in chunks(len(samples), _BLOCK))
 
 
 def _range_deg(radians: Array) -> float:
@@ -74,8 +73,7 @@ def _verdict(samples: pd.DataFrame, faults: Array) -> tuple[Cause | None, str]:
     if len(tracked) < 2:
         has_poses_alone = np.isin(faults, [Fault.NO_GAZE, Fault.SENTINEL]).mean() > 0.5
         return ("off", "its samples have a head pose, but no gaze") if has_poses_alone else (None, "")
-    stride = len(tracked) // _MAX_JUDGED_SAMPLES + 1
-    rays = rays_of(samples.iloc[tracked[::stride]])
+    rays = rays_of(samples, evenly_spread(tracked, _MAX_JUDGED_SAMPLES))
     right, down, ahead = rays.in_head().T
     pitch_deg = _range_deg(np.arcsin(down.clip(-1, 1)))
     yaw_deg = _range_deg(np.arctan2(right, ahead))
@@ -104,25 +102,35 @@ def _capped(samples: pd.DataFrame, faults: Array) -> Array:
     shortfall = distances.max(initial=0) - distances
     at_cap = measured[shortfall <= _CAP_WIDTH_M]
     just_below = (shortfall <= _BELOW_CAP_M).sum() - len(at_cap)
-    stride = len(at_cap) // _MAX_JUDGED_SAMPLES + 1
-    directions = np.unique(samples.iloc[at_cap[::stride]][DIRECTION].to_numpy().round(1), axis=0)
-    piled_up = len(at_cap) > just_below and len(directions) >= _MIN_CAPPED_DIRECTIONS
+    directions = _columns(samples, DIRECTION, evenly_spread(at_cap, _MAX_JUDGED_SAMPLES))
+    distinct_directions = len(np.unique(directions.round(1), axis=0))
+    piled_up = len(at_cap) > just_below and distinct_directions >= _MIN_CAPPED_DIRECTIONS
     return np.asarray(at_cap if piled_up else at_cap[:0])
+
+
+def _is_long_enough_to_judge(samples: pd.DataFrame) -> bool:
+    time_ns = samples["time_ns"].to_numpy()
+    return bool(time_ns[-1] - time_ns[0] > _MIN_JUDGED_S * SECOND)
+
+
+def find_faults(recording: Recording) -> Array:
+    """`[samples]` the `Fault` of each."""
+    samples = recording.samples
+    rules = SampleRules(recording.setup.to_source)
+    faults = np.concatenate([rules.check(rays_of(samples, block)) for block in chunks(len(samples), BLOCK_ROWS)])
+    if _is_long_enough_to_judge(samples):
+        faults[_capped(samples, faults)] = Fault.CAPPED
+    return faults
 
 
 def assess(recording: Recording) -> Quality:
     samples = recording.samples
-    rules = SampleRules(recording.setup.to_source)
-    faults = np.concatenate([rules.check(rays) for rays in _blocks(samples)])
-    time_ns = samples["time_ns"].to_numpy()
-    if time_ns[-1] - time_ns[0] <= MIN_JUDGED_S * SECOND:
+    faults = find_faults(recording)
+    if not _is_long_enough_to_judge(samples):
         return Quality(faults)
-
     cause, evidence = _verdict(samples, faults)
-    capped = _capped(samples, faults)
-    faults[capped] = Fault.CAPPED
-    cap_m = float(samples["distance_m"].to_numpy()[capped].max()) if len(capped) else None
-    return Quality(faults, cause, evidence, cap_m)
+    capped_m = samples["distance_m"].to_numpy()[faults == Fault.CAPPED]
+    return Quality(faults, cause, evidence, cap_m=float(capped_m.max()) if len(capped_m) else None)
 
 
 def summarise(recording: Recording, quality: Quality) -> QualitySummary:

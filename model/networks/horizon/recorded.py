@@ -10,7 +10,7 @@ from scanpath3d.pipeline.gaze_points.stage import intersection_of
 from scanpath3d.pipeline.geometry import Array, length
 from scanpath3d.pipeline.parquet import read_parquet
 from scanpath3d.pipeline.plan import Plan
-from scanpath3d.pipeline.recordings.quality import assess, rays_of
+from scanpath3d.pipeline.recordings.quality import find_faults, rays_of
 from scanpath3d.pipeline.recordings.recording import DIRECTION, XYZ, Recording, load_recording
 from scanpath3d.pipeline.recordings.sample_rules import Fault, has_direction
 
@@ -20,7 +20,7 @@ HEAD = [f"head_{axis}" for axis in XYZ]
 def samples_of(recording: Recording, gaze_points: pd.DataFrame, method: str) -> Samples:
     """The `usable` ones, given the intersection's method. Gaze runs from the head to its point, if it has one."""
     rays = rays_of(recording.samples)
-    faults = assess(recording).faults
+    faults = find_faults(recording)
     points = gaze_points[XYZ].to_numpy(float, copy=True)
     if method == "provided":  # only a whole recording shows a cap on distances, and no forecast may see past its sample
         points[faults == Fault.CAPPED] = rays.points()[faults == Fault.CAPPED]

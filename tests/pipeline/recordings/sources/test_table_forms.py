@@ -283,6 +283,11 @@ def test_the_head_is_interpolated_from_its_own_file_but_not_across_a_gap(tmp_pat
         read_table(tmp_path, gaze.assign(time_s=gaze["time_s"] + 100), **options)
 
 
+def test_a_missing_scan_is_blamed_on_its_setting(tmp_path):
+    with pytest.raises(UserError, match=r"room\.ply is missing\. Check intersection\.mesh"):
+        read_table(tmp_path, TABLE, intersection={"mesh": tmp_path / "room.ply"})
+
+
 def test_a_scan_is_in_the_table_s_own_axes_and_unit(tmp_path):
     import trimesh
 
