@@ -80,7 +80,7 @@ def read_recording(source: Source, entry: Entry, scratch: Store) -> SampleFigure
     return SampleFigures(
         seconds=float(time_s[-1]),
         quality=summarise(recording, quality),
-        left_out=recording.setup.notes.get("left_out") or quality.left_out,
+        left_out=quality.left_out,
         eye_range_deg=_range_deg(eye_deg),
         head_range_deg=_range_deg(_angles_deg(forward, np.array(recording.setup.up))),
         plot=overview_plot(time_s, eye_deg, has_direction(quality.faults)),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanpath3d.pipeline.geometry import Array
+from scanpath3d.pipeline.geometry import Array, evenly_spread
 
 WIDTH, HEIGHT = 1000, 300  # of the drawing, which the page stretches
 DETAIL_S = 10.0
@@ -83,7 +83,7 @@ def detail_plot(time_s: Array, angles_deg: Array, fixations_s: Array, blinks_s: 
     start_s = max(min(centred_s, time_s[-1] - DETAIL_S), 0)
     end_s = min(start_s + DETAIL_S, time_s[-1])
     rows = np.flatnonzero((time_s >= start_s) & (time_s <= end_s))
-    rows = rows[:: len(rows) // _MAX_POINTS + 1]
+    rows = evenly_spread(rows, _MAX_POINTS)
 
     shown_deg = angles_deg[rows]
     known = np.isfinite(shown_deg[:, 0])

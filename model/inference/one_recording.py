@@ -72,6 +72,6 @@ def open_recording(recording_path: str | Path, settings_file: str | Path | None)
     entry = next(iter(plan.selection.listed.values()))
     recording = plan.settings.source.read(entry)
     quality = summarise(recording, assess(recording))
-    if reason := quality.left_out or recording.setup.notes.get("left_out"):
-        raise UserError(f"{path}: {reason}. Forecasts on it would mean nothing.")
+    if quality.left_out:
+        raise UserError(f"{path}: {quality.left_out}. Forecasts on it would mean nothing.")
     return OpenRecording(path, plan, entry, recording, quality)

@@ -41,21 +41,26 @@ def _one_per_voxel(points: Array, side_m: float) -> Array:
 
 def _bridges(points: Array, axes: Array) -> Array:
     """Triangles `[n, 3, 3]` that fan from each point to those near it on the same plane, across bare surface."""
-    distances, others = KDTree(points).query(
-        points, min(_BRIDGE_NEIGHBOURS, len(points)), distance_upper_bound=_BRIDGE_M
-    )
+    count = min(_BRIDGE_NEIGHBOURS, len(points))
+    distances, others = KDTree(points).query(points, count, distance_upper_bound=_BRIDGE_M)
     others = np.where(np.isfinite(distances), others, others[:, :1]).reshape(len(points), -1)
     local = (points[others] - points[:, None]) @ axes  # along the normal, then in the plane
-    alike = np.abs((axes[others, :, 0] * axes[:, None, :, 0]).sum(-1)) > np.cos(np.radians(20))
-    coplanar = alike & (np.abs(local[..., 0]) < 0.02 + 0.03 * length(local))
+    apart_m = length(local)
+    normals = axes[..., 0]
+    parallel = np.abs((normals[others] * normals[:, None]).sum(-1)) > np.cos(np.radians(20))
+    coplanar = parallel & (np.abs(local[..., 0]) < 0.02 + 0.03 * apart_m)
 
     # The farthest such point in each of eight sectors; each is joined to those of the next three sectors.
     sector = (np.arctan2(local[..., 1], local[..., 2]) / (np.pi / 4) % 8).astype(int)
-    reach = np.where(coplanar & (sector == np.arange(8)[:, None, None]), length(local), 0)  # [8, n, neighbours]
+    in_sector = sector == np.arange(8)[:, None, None]  # [8, n, neighbours]
+    reach = np.where(coplanar & in_sector, apart_m, 0)
     rim = points[others[np.arange(len(points)), reach.argmax(axis=2)]]
     found = reach.max(axis=2) > 0
     centre = np.broadcast_to(points, rim.shape)
-    fans = [np.stack([centre, rim, np.roll(rim, step, 0)], 2)[found & np.roll(found, step, 0)] for step in (1, 2, 3)]
+    fans = []
+    for step in (1, 2, 3):
+        triangles = np.stack([centre, rim, np.roll(rim, step, axis=0)], axis=2)
+        fans.append(triangles[found & np.roll(found, step, axis=0)])
     return np.concatenate(fans)
 
 
@@ -72,7 +77,8 @@ def surface(points: Array) -> trimesh.Trimesh:
     in_plane = axes[..., 1:].swapaxes(1, 2)  # [n, 2, 3]
     corners = points[:, None] + half_side * (unit_square @ in_plane)
     triangles = [corners[:, [0, 1, 2]], corners[:, [0, 2, 3]]]
-    if len(flat := np.flatnonzero(spread[:, 0] < 0.05 * spread[:, 1])) > 2:
+    flat = np.flatnonzero(spread[:, 0] < 0.05 * spread[:, 1])
+    if len(flat) > 2:
         flat = flat[_one_per_voxel(points[flat], _BRIDGE_VOXEL_M)]
         triangles.append(_bridges(points[flat], axes[flat]))
     vertices = np.concatenate(triangles).reshape(-1, 3)

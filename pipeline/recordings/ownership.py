@@ -1,6 +1,7 @@
 """A store belongs to one source, and the two lie apart."""
 
 from collections.abc import Collection
+from typing import Any
 
 from scanpath3d.pipeline.engine.files import write_json
 from scanpath3d.pipeline.errors import UserError
@@ -20,6 +21,11 @@ def _mostly_shared(known: Collection[str], found: Collection[str]) -> bool:
     return not known or 2 * len(set(known) & set(found)) > min(len(set(known)), len(set(found)))
 
 
+def _describe(owner: dict[str, Any]) -> str:
+    has_location = owner["location"] != str(None)  # the simulator has none
+    return f"{owner['kind']}, {owner['location']}" if has_location else str(owner["kind"])
+
+
 def check_owner(settings: Settings, store: Store, names: Collection[str], contents: dict[str, str]) -> None:
     """A source in another place is the same if most of its recordings are.
 
@@ -37,7 +43,7 @@ def check_owner(settings: Settings, store: Store, names: Collection[str], conten
     else:  # format 1 kept only the names
         same = not names_read.isdisjoint(names)
     if not same:
-        theirs = f" ({owner['kind']}, {owner['location']})".replace(", None", "") if owner else ""
+        theirs = f" ({_describe(owner)})" if owner else ""
         raise UserError(
             f"The store {store.root} holds the work of another source{theirs}. "
             "Set `store` to a new folder, at the top of the settings file."

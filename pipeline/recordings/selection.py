@@ -72,13 +72,17 @@ class Selection:
         return {name: self._source.content_id(entry, self.files) for name, entry in self._to_split.items()}
 
     @cached_property
+    def _stated_groups(self) -> dict[str, str]:
+        return {name: entry.group for name, entry in self._to_split.items()}
+
+    @cached_property
     def groups(self) -> dict[str, str]:
         """Sequence -> its person or event. Copies of a recording are in one group."""
-        return merge_copies({name: entry.group for name, entry in self._to_split.items()}, self.contents)
+        return merge_copies(self._stated_groups, self.contents)
 
     @cached_property
     def _seeded(self) -> Remembered:
-        groups = {name: entry.group for name, entry in self._to_split.items()}
+        groups = self._stated_groups
         known = self._memory.recall(groups)
         if not self._standard <= self.listed.keys():  # a trial's other sequences must not shift the standard split
             standard = {name: group for name, group in groups.items() if name in self._standard}

@@ -19,7 +19,7 @@ class RecordingSummary(Summary):
     samples: int
     seconds: float
     scene: str | None = None
-    left_out: str | None = None  # why its reader says that no result may use it
+    left_out: str | None = None  # format 1's café reader judged the tracker itself
     reader_version: int = 1
     revision: str | None = None  # set where the first version of its reader gave other samples
 
@@ -39,7 +39,6 @@ def read_sequence(source: Source, entry: Entry, scratch: Store) -> RecordingSumm
         samples=len(times),
         seconds=float(times.max() - times.min()) / SECOND,
         scene=notes.get("scene"),
-        left_out=notes.get("left_out"),
         reader_version=source.reader_version,
         revision=notes.get("revision"),
     )

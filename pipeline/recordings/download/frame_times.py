@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from scanpath3d.pipeline.engine.files import digest
 from scanpath3d.pipeline.engine.jobs import Job, Step, Summary
+from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.download.links import VIDEO
 from scanpath3d.pipeline.recordings.download.steps import CALIBRATION, calibration_identity, linked_entries
 from scanpath3d.pipeline.recordings.sources.source import Entry
@@ -39,7 +40,6 @@ def _write_frame_times(settings: "Settings", entry: Entry, scratch: Store) -> Fr
     import numpy as np
     import pandas as pd
 
-    from scanpath3d.pipeline.errors import UserError
     from scanpath3d.pipeline.frames.stage import FRAMES
     from scanpath3d.pipeline.geometry import SECOND
     from scanpath3d.pipeline.parquet import write_parquet

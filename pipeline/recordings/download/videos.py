@@ -78,7 +78,7 @@ def find_frame_times(settings: Settings, entry: Entry, frames_identity: str) -> 
 
 def _frames_of_file(file: Path, indices: Sequence[int], to_pixels: ToPixels) -> Iterator[Array]:
     video = Video(file)
-    video.check_whole()
+    video.check_intact()
     for index in indices:
         yield video.decode(index, to_pixels)
 

@@ -21,6 +21,14 @@ def read_json(file: Path) -> dict[str, Any]:
         raise UserError(f"{file} is damaged or cut short. Download the ground truth again.") from None
 
 
+def _read_metadata(folder: Path) -> dict[str, Any]:
+    if not (folder / "gt-metadata.json").exists():
+        metadata = read_json(folder / "metadata.json")
+        if "subtours" not in metadata:
+            return metadata
+    raise UserError(f"{folder} is ADT 1.x, with a folder for each device. Download version 2.0.")
+
+
 def _check_ends(folder: Path, gaze: Gaze, trajectory: Trajectory) -> None:
     """A file cut at the end of a line parses well. But gaze covers the ground truth, and a distance needs a pose."""
     fix = "it is cut short. Download it again, or use source.links, which verifies checksums."
@@ -31,9 +39,7 @@ def _check_ends(folder: Path, gaze: Gaze, trajectory: Trajectory) -> None:
 
 
 def read(entry: Entry) -> Recording:
-    is_old = (entry.path / "gt-metadata.json").exists()
-    if is_old or "subtours" in (metadata := read_json(entry.path / "metadata.json")):
-        raise UserError(f"{entry.path} is ADT 1.x, with a folder for each device. Download version 2.0.")
+    metadata = _read_metadata(entry.path)
     gaze = read_gaze(entry.path / "eyegaze.csv")
     trajectory = read_trajectory(entry.path / "aria_trajectory.csv")
     if entry.downloads is None:  # a download has its checksum

@@ -15,7 +15,7 @@ from scanpath3d.pipeline.errors import UserError
 
 START_BYTES = 2**16  # the header must lie within this much of the start
 _TITLE_ROWS = 50
-SEPARATORS = ",;\t| "
+_SEPARATORS = ",;\t| "
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def find_header(file: Path, expected: Collection[str]) -> Header | None:
         text = column_key(line.decode(errors="replace"))
         if sum(key in text for key in keys) <= best_count:  # far quicker than splitting the row
             continue
-        for separator in SEPARATORS:
+        for separator in _SEPARATORS:
             names = split_row(line, separator)
             count = len(keys & {column_key(name) for name in names})
             if count > best_count:
@@ -85,7 +85,7 @@ def guess_header(file: Path) -> Header | None:
         return None
     headers = []
     for line, end in zip(lines, accumulate(map(len, lines)), strict=True):
-        for separator in SEPARATORS.strip(" "):
+        for separator in _SEPARATORS.strip(" "):
             names = split_row(line, separator)
             if not any(re.match(r"[-+(]?\d", name) for name in names):
                 headers.append(Header(names, separator, end))

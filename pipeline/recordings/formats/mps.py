@@ -138,7 +138,7 @@ def align(gaze: Gaze, trajectory: Trajectory, rig: Rig, video: Video | None, not
         values[~tracked] = np.nan
     samples = samples_table(gaze.time_ns, world_camera, world_cpf[:, :3], directions, gaze.distances)
     if video:
-        video.check_whole()
+        video.check_intact()
     invalid = {FLAGGED: gaze.flagged} if gaze.flagged else {}
     notes = trajectory.notes | notes
     setup = Setup(trajectory.up.tolist(), rate_of(gaze.time_ns), rig.camera, notes=notes, invalid=invalid)

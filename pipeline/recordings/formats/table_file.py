@@ -184,15 +184,11 @@ def _data_rows(batch: dict[str, Cells]) -> dict[str, Cells]:
     return {column: cells.filter(is_data) for column, cells in batch.items()}
 
 
-def is_parquet(file: Path) -> bool:
-    return file.suffix.lower() == ".parquet"
-
-
 def open_table(file: Path, expected: Sequence[str], also_known: Collection[str] = ()) -> TableFile:
     """The names that may be there tell a text table's header from the rows around it."""
     with reading(file):
         _check_size(file, file.stat().st_size)
-    if is_parquet(file):
+    if file.suffix.lower() == ".parquet":
         return ParquetTable(file)
     header = find_header(file, [*expected, *also_known]) or guess_header(file)
     if header is None:

@@ -82,7 +82,7 @@ class Video:
         with quiet():
             return rig_from_calibration(self._device, self.file)
 
-    def check_whole(self) -> None:
+    def check_intact(self) -> None:
         """The library opens a cut file without complaint, so follow the chain of record sizes to the file's end.
 
         A look at the last record alone would be quicker, but would pass a file with a hole.

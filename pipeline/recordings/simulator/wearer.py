@@ -120,13 +120,11 @@ def _glances(random: np.random.Generator, eyes: Array, poses: Array, tasks: Arra
 
         headings = _angles(poses[start, :, :3] - eyes[start])[:, 0]
         in_view = np.abs(_wrap(headings - _angles(targets[start] - eyes[start])[0])) < np.radians(45)
-        options = {
-            0.50: [index for index in SCREENS if in_view[index] and index != box],
-            0.10: [index for index in seen[-4:] if index != box and index not in SCREENS],
-            0.15: [index for index in FIXTURES + ITEMS if in_view[index] and index not in SCREENS],
-            0.25: [],
-        }
-        choices = options[random.choice(list(options), p=list(options))]
+        screens = [index for index in SCREENS if in_view[index] and index != box]
+        seen_lately = [index for index in seen[-4:] if index != box and index not in SCREENS]
+        others = [index for index in FIXTURES + ITEMS if in_view[index] and index not in SCREENS]
+        kinds = [screens, seen_lately, others, []]  # with nothing to choose, the wearer looks at the task
+        choices = kinds[random.choice(len(kinds), p=[0.50, 0.10, 0.15, 0.25])]
         if box is not None:
             seen.append(box)
             lit[start:end, box] = box in SCREENS

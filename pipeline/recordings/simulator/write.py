@@ -19,7 +19,7 @@ from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.recordings.simulator.room import BOXES, ITEMS, point_cloud, render
 from scanpath3d.pipeline.recordings.simulator.vrs import write_vrs
 from scanpath3d.pipeline.recordings.simulator.wearer import PERIOD_NS, Take, simulate
-from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
+from scanpath3d.pipeline.recordings.sources.simulated import SCENE, SimulatedSource
 from scanpath3d.pipeline.recordings.sources.source import MODEL_FILE
 
 _UIDS = 9_100_000_000_000_001 + 2 * np.arange(len(BOXES))  # too long for float64, as some of ADT's are
@@ -122,7 +122,7 @@ def write_sequence(folder: Path, source: SimulatedSource) -> None:
     _write_wearer(folder, take, time_ns, world_device)
     _write_objects(folder, take, time_ns)
     (folder / "mps/slam/semidense_points.csv.gz").write_bytes(_cloud_file())
-    metadata = {"serial": "simulated", "gt_creation_time": "", "scene": "SimulatedRoom", "is_multi_person": False}
+    metadata = {"serial": "simulated", "gt_creation_time": "", "scene": SCENE, "is_multi_person": False}
     metadata |= {"num_skeletons": 0, "timecode_enabled": 0, "gt_time_domain": "DEVICE_CAPTURE"}
     metadata |= {"concurrent_sequence": "", "dataset_name": "ADT_2023", "dataset_version": "2.0"}
     (folder / "metadata.json").write_text(json.dumps(metadata, indent=1))

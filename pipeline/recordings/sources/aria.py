@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.formats.header import find_header
 from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, OwnRecordings, children, first_file
-from scanpath3d.pipeline.recordings.sources.walk import files_below, list_passed_over, name_and_person
+from scanpath3d.pipeline.recordings.sources.walk import list_passed_over, name_and_person, visible_files
 from scanpath3d.pipeline.section import Location
 from scanpath3d.pipeline.store import Store
 
@@ -114,7 +114,7 @@ class AriaSource(OwnRecordings):
     def _entries_below(self) -> list[Entry]:
         """Each VRS and MPS folder in `path`, and each MPS folder further down that has gaze."""
         top = children(self.path)
-        files = files_below(self.path)
+        files = visible_files(self.path)
         deeper = sorted({file.parent.parent for file in files if file.parent.name in _MPS_FOLDERS} - set(top))
         with_gaze = [folder for folder in deeper if mps_gaze_file(folder)]
         folders = [*filter(_is_mps, top), *with_gaze] or deeper

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, FolderSource, children
+from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, FolderSource, require_folder
 from scanpath3d.pipeline.store import Store
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class CafeSource(FolderSource):
         return (path / "Head.csv").exists()
 
     def find(self, store: Store) -> list[Entry]:
-        children(self.path)  # refuses what is not a folder
+        require_folder(self.path)
         folders = sorted({file.parent for name in _FILES for file in self.path.rglob(name)})
         return [
             Entry(folder.name, folder, group=folder.name.split("_")[0], files=[folder / name for name in _FILES])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, FolderSource, children, first_file
+from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, FolderSource, first_file, require_folder
 from scanpath3d.pipeline.store import Store
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class EyeNavGSSource(FolderSource):
     def _traces(self) -> list[Path]:
         if self.path.is_file():
             return [self.path]
-        children(self.path)  # refuses what is not a folder
+        require_folder(self.path)
         return sorted(self.path.rglob(_TRACES))
 
     def find(self, store: Store) -> list[Entry]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 OBJECT_FILES = ["instances.json", "scene_objects.csv", "3d_bounding_box.csv"]  # a digital twin, in ADT's form
 MODEL_FILE = "3d-asset.glb"
+HIDDEN = (".", "~$", "__MACOSX")  # starts of names; with spreadsheets' lock files, and what macOS adds to a zip
 NOT_ADT = "These are not ADT results, and cannot be compared with the paper's."
 
 
@@ -166,8 +167,12 @@ def first_file(paths: Iterable[Path]) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
+def require_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise UserError(f"{path} is not a folder. Set source.path to the folder that holds the recordings.")
+
+
 def children(folder: Path) -> list[Path]:
-    """Without hidden files, and the lock files of spreadsheets."""
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder. Set source.path to the folder that holds the recordings.")
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    """Those that are not hidden, in order."""
+    require_folder(folder)
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(HIDDEN))

@@ -10,8 +10,8 @@ from pydantic import Field, field_validator, model_validator
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.formats.header import column_key, find_header
 from scanpath3d.pipeline.recordings.formats.tables.layout import GAZE_KEYS, KEYS, TIME, names_for
-from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, OwnRecordings, children
-from scanpath3d.pipeline.recordings.sources.walk import files_below, list_passed_over, name_and_person
+from scanpath3d.pipeline.recordings.sources.source import NOT_ADT, Entry, OwnRecordings, require_folder
+from scanpath3d.pipeline.recordings.sources.walk import list_passed_over, name_and_person, visible_files
 from scanpath3d.pipeline.section import Section
 from scanpath3d.pipeline.store import Store
 
@@ -133,8 +133,8 @@ class TableSource(OwnRecordings):
         return has_table_suffix and self._has_gaze(file)
 
     def _tables(self) -> list[Path]:
-        children(self.path)  # refuses what is not a folder
-        files = files_below(self.path, self.files)
+        require_folder(self.path)
+        files = visible_files(self.path, self.files)
         if self.files and not files:
             raise UserError(f"source.files: nothing in {self.path} matches {self.files!r}. Fix or remove it.")
         head_files = {head for file in files for head in self._head_file_of(file)}

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import some_of
-from scanpath3d.pipeline.recordings.sources.source import OwnRecordings
+from scanpath3d.pipeline.recordings.sources.source import HIDDEN, OwnRecordings, children
 
 _NAMES_SHOWN = 10
-_HIDDEN = (".", "~$", "__MACOSX")  # with the lock files of spreadsheets, and what macOS adds to a zip
 
 
 def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(_HIDDEN) for part in path.parts)
+    return any(part.startswith(HIDDEN) for part in path.parts)
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
@@ -24,17 +23,15 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     real = folder.resolve()
     if real in above:
         return
-    for path in folder.iterdir():
-        if path.name.startswith(_HIDDEN):
-            continue
+    for path in children(folder):
         if path.is_dir() and os.access(path, os.R_OK | os.X_OK):
             yield from _walk(path, above | {real})
         else:
             yield path
 
 
-def files_below(folder: Path, pattern: str | None = None) -> list[Path]:
-    """All that are not hidden, or those that match a glob, in order."""
+def visible_files(folder: Path, pattern: str | None = None) -> list[Path]:
+    """Those in or below `folder` that are not hidden, in order. With a glob `pattern`, only those that match it."""
     if pattern is None:
         return sorted(_walk(folder, frozenset()))
     return sorted(path for path in folder.glob(pattern) if path.is_file() and not _is_hidden(path.relative_to(folder)))

@@ -157,7 +157,7 @@ def test_a_cut_file_is_named(sequence, name, share):
         points_of(sequence)
 
 
-def test_a_real_vrs_is_whole_only_where_a_record_ends(adt_sample, tmp_path):
+def test_a_real_vrs_is_intact_only_where_a_record_ends(adt_sample, tmp_path):
     content, ends = (adt_sample / "video.vrs").read_bytes(), [80]
     while ends[-1] < len(content):
         ends.append(ends[-1] + int.from_bytes(content[ends[-1] : ends[-1] + 4], "little"))
@@ -166,10 +166,10 @@ def test_a_real_vrs_is_whole_only_where_a_record_ends(adt_sample, tmp_path):
     for size in [*cuts, ends[longest + 1], ends[-1]]:
         (tmp_path / f"{size}.vrs").write_bytes(content[:size])
         with nullcontext() if size in ends else pytest.raises(UserError, match="cut short"):
-            Video(tmp_path / f"{size}.vrs").check_whole()
+            Video(tmp_path / f"{size}.vrs").check_intact()
     (tmp_path / "hole.vrs").write_bytes(content[:500_000] + bytes(600_000) + content[1_100_000:])
     with pytest.raises(UserError, match="damaged"):
-        Video(tmp_path / "hole.vrs").check_whole()
+        Video(tmp_path / "hole.vrs").check_intact()
 
 
 @pytest.mark.parametrize("name", ["eyegaze.csv", "aria_trajectory.csv"])

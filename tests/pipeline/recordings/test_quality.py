@@ -181,8 +181,6 @@ def test_real_recordings_get_their_known_verdicts(request, tmp_path, data, kind,
     source = kind(path=request.getfixturevalue(data))
     causes = Counter()
     for entry in source.find(None):
-        if entry.path.parent.name == "trian":
-            continue
         recording = source.read(entry)
         quality = assess(recording)
         assert quality.cap_m is None

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import SECOND, Array, length, typical_period_ns
-from scanpath3d.pipeline.recordings.formats.conventions import CONVENTIONS
+from scanpath3d.pipeline.geometry import SECOND, Array, evenly_spread, length, typical_period_ns
 from scanpath3d.pipeline.recordings.formats.tables.fit import STEP_S, Fit, measure_fit
-from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, gaze_origins, rays_of, stated_up
+from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, gaze_origins, stated_world_up, world_rays
 from scanpath3d.pipeline.recordings.formats.tables.readings import Reading, other_readings
 from scanpath3d.pipeline.recordings.formats.tables.rows import Rows
 from scanpath3d.pipeline.recordings.formats.times import NANOSECONDS
@@ -49,14 +48,6 @@ def check_rate(file: Path, time_ns: Array, source: TableSource) -> None:
     choices = " or ".join(f'"{unit}"' for unit in fitting)
     advice = f": {choices} gives a usual rate" if fitting else ""
     raise UserError(f"{file}: the times imply {implied} samples a second. Set source.time_unit{advice}.")
-
-
-def _spread(rows: Array) -> Array:
-    return rows[:: len(rows) // _MAX_ROWS + 1]
-
-
-def excerpt(rows: Rows, chosen: Array) -> dict[str, Array]:
-    return {name: values[chosen] for name, values in rows.vectors.items()}
 
 
 def _check_distances(file: Path, distances: Array) -> None:
@@ -102,9 +93,9 @@ def _check_origins(file: Path, vectors: dict[str, Array], source: TableSource) -
 
 def check_lengths(file: Path, rows: Rows, usable: Array, source: TableSource) -> None:
     """`usable` are the rows that have a pose and gaze."""
-    vectors = excerpt(rows, _spread(usable))
+    vectors = rows.excerpt(evenly_spread(usable, _MAX_ROWS))
     _check_origins(file, vectors, source)
-    _check_distances(file, rays_of(vectors, source).distances)
+    _check_distances(file, world_rays(vectors, source).distances)
 
 
 @dataclass(frozen=True)
@@ -123,15 +114,14 @@ class Steps:
         known = np.isfinite(directions).all(axis=(0, 2)) & np.isfinite(poses).all(axis=(0, 2))
         if not known.any():
             return None
-        up = stated_up(reading.source)
-        up = None if up is None else up * CONVENTIONS[reading.source.convention].flip
+        up = stated_world_up(reading.source)
         return measure_fit(poses[:, known], directions[:, known], self.step_s[known], self.spacing_s, up)
 
 
 def steps_of(time_ns: Array, usable: Array) -> Steps:
     period_s = typical_period_ns(time_ns) / SECOND
     lag = max(1, round(STEP_S / period_s))
-    first = _spread(np.arange(len(usable)))
+    first = evenly_spread(np.arange(len(usable)), _MAX_ROWS)
     rows = usable[np.stack([first, np.minimum(first + lag, len(usable) - 1)])]
     step_s = (time_ns[rows[1]] - time_ns[rows[0]]) / SECOND
     step_s[(step_s == 0) | (step_s > 2 * lag * period_s)] = np.inf
@@ -151,7 +141,7 @@ def _best_other(given: Reading, given_fit: Fit, steps: Steps) -> Reading | None:
 def check_frames(file: Path, rows: Rows, usable: Array, recording: Recording, source: TableSource) -> None:
     """Refuse gaze that no eye could reach, or that another reading of the table fits far better."""
     steps = steps_of(rows.time_ns, usable)
-    given = Reading(excerpt(rows, steps.rows.ravel()), rows.columns, source)
+    given = Reading(rows.excerpt(steps.rows.ravel()), rows.columns, source)
     fit = steps.fit(given)
     if fit is None or not fit.is_doubtful:
         return

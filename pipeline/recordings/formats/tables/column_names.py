@@ -89,8 +89,9 @@ def _chosen(found: dict[str, _Vector]) -> list[str]:
 def guess_columns(examples: Mapping[str, str], convention: str) -> dict[str, str]:
     """`source.columns`, from each column's name and one of its values."""
     columns = {}
-    if time := next((name for name in examples if _TIMES & set(_words(name)) and "delta" not in _words(name)), None):
-        columns[TIME] = time
+    times = [name for name in examples if _TIMES & set(_words(name)) and "delta" not in _words(name)]
+    if times:
+        columns[TIME] = times[0]
 
     found: dict[str, _Vector] = {}
     plainest_first = sorted(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from scanpath3d.pipeline.geometry import Array
-from scanpath3d.pipeline.recordings.formats.cells import NumberParser, is_text
+from scanpath3d.pipeline.recordings.formats.cells import NumberParser
 from scanpath3d.pipeline.recordings.formats.table_file import Cells
 from scanpath3d.pipeline.recordings.sources.table import Condition, Range
 
@@ -50,7 +50,7 @@ def meets(condition: Condition, column: str, cells: Cells, parser: NumberParser)
 
 def _as_written(cells: Cells) -> Cells:
     """A float32 of 0.7 is just under the float64 in the settings, but their decimals are equal."""
-    return cells.cast(pa.string()) if not is_text(cells) and pa.types.is_float32(cells.type) else cells
+    return cells.cast(pa.string()) if pa.types.is_float32(cells.type) else cells
 
 
 def is_placeholder(vectors: Array) -> Array:

@@ -40,8 +40,8 @@ def drop_unset_poses(rows: Rows, source: TableSource) -> None:
 
 def _interpolate(head: Rows, before: Array, after: Array, time_ns: Array, source: TableSource) -> tuple[Array, Array]:
     """Positions `[n, 3]` and quaternions `[n, 4]` on the line through the head's rows `before` and `after`."""
-    start, _ = head_rotations({name: values[before] for name, values in head.vectors.items()}, source)
-    end, _ = head_rotations({name: values[after] for name, values in head.vectors.items()}, source)
+    start, _ = head_rotations(head.excerpt(before), source)
+    end, _ = head_rotations(head.excerpt(after), source)
     shares = ((time_ns - head.time_ns[before]) / (head.time_ns[after] - head.time_ns[before]))[:, None]
     positions = head.vectors["head"]
     turn = Rotation.from_rotvec((start.inv() * end).as_rotvec() * shares)

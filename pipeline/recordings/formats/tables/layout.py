@@ -110,7 +110,9 @@ class Layout:
         named = [form for form in forms if self._is_named(form)]
         complete = [form for form in forms if self._has(form)]
         by_components = [form for form in complete if all(self._column(VECTORS[name][0]) for name in form)]
-        return next(iter([form for form in complete if form in named] or named or by_components or complete), None)
+        named_and_complete = [form for form in complete if form in named]
+        candidates = named_and_complete or named or by_components or complete
+        return candidates[0] if candidates else None
 
     def _lacks(self, names: Iterable[str], why: str = "") -> UserError:
         return UserError(f"{self._file}: it lacks the columns {', '.join(dict.fromkeys(names))}{why}. {self._listing}")

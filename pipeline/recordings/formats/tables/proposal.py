@@ -14,10 +14,10 @@ from scanpath3d.pipeline.geometry import Array, length
 from scanpath3d.pipeline.recordings.formats.cells import NumberParser
 from scanpath3d.pipeline.recordings.formats.header import column_key
 from scanpath3d.pipeline.recordings.formats.table_file import Cells, TableFile
-from scanpath3d.pipeline.recordings.formats.tables.checks import excerpt, fitting_time_units, steps_of
+from scanpath3d.pipeline.recordings.formats.tables.checks import fitting_time_units, steps_of
 from scanpath3d.pipeline.recordings.formats.tables.column_names import guess_columns, guess_flags
 from scanpath3d.pipeline.recordings.formats.tables.layout import TIME, Column, Layout
-from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, has_values, rays_of
+from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, has_values, world_rays
 from scanpath3d.pipeline.recordings.formats.tables.readings import Reading
 from scanpath3d.pipeline.recordings.formats.tables.rows import Rows, open_layout, read_rows
 from scanpath3d.pipeline.recordings.sources.table import TableSource
@@ -74,7 +74,7 @@ def _read(table: _FirstRows, source: TableSource) -> tuple[Rows, Array]:
 
 def _length_unit(rows: Rows, usable: Array, source: TableSource) -> str:
     """The unit that makes gaze distances, or else the head's distance from the origin, nearest to a usual one."""
-    rays = rays_of(excerpt(rows, usable), source.model_copy(update={"length_unit": "m"}))
+    rays = world_rays(rows.excerpt(usable), source.model_copy(update={"length_unit": "m"}))
     has_distances = "left" not in rows.vectors and (rays.distances > 0).any()
     lengths = rays.distances[rays.distances > 0] if has_distances else length(rays.poses[:, :3])
     typical = max(float(np.median(lengths)), _USUAL_DISTANCE_M)
@@ -109,7 +109,7 @@ def _propose(table: _FirstRows, source: TableSource) -> TableSource:
         if not len(usable):
             return best
         steps = steps_of(rows.time_ns, usable)
-        fit = steps.fit(Reading(excerpt(rows, steps.rows.ravel()), rows.columns, candidate))
+        fit = steps.fit(Reading(rows.excerpt(steps.rows.ravel()), rows.columns, candidate))
         if fit and fit.score > best_score + 0.01:
             best = candidate.model_copy(update={"length_unit": _length_unit(rows, usable, candidate)})
             best_score = fit.score

@@ -15,11 +15,13 @@ from scanpath3d.pipeline.recordings.sources.table import TableSource
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _IDENTITY = [0.0, 0.0, 0.0, 1.0]
 _FARTHEST_VERGENCE_M = 10.0  # the eyes then converge by 0.4 degrees, which is less than trackers resolve
-_RAY_GAP_M, _RAY_GAP_PER_M = 0.03, 0.02  # rays that pass farther apart than this do not look at one point
+# Rays that pass farther apart than this do not look at one point.
+_RAY_GAP_M = 0.03
+_RAY_GAP_PER_M = 0.02
 
 
 @dataclass(frozen=True)
-class Rays:
+class WorldRays:
     """In our world and in metres, NaN where unknown."""
 
     poses: Array  # [n, 7] world_camera
@@ -39,6 +41,12 @@ def stated_up(source: TableSource) -> Array | None:
     if source.up is None and not convention.world_is_upright:
         return None
     return axis_vector(source.up or convention.up)
+
+
+def stated_world_up(source: TableSource) -> Array | None:
+    """The same `[3]` in our world."""
+    up = stated_up(source)
+    return None if up is None else up * CONVENTIONS[source.convention].flip
 
 
 def head_rotations(vectors: Mapping[str, Array], source: TableSource) -> tuple[Rotation, Array]:
@@ -81,7 +89,7 @@ def gaze_origins(vectors: Mapping[str, Array]) -> Array | None:
     return vectors.get("gaze_origin")
 
 
-def rays_of(vectors: Mapping[str, Array], source: TableSource) -> Rays:
+def world_rays(vectors: Mapping[str, Array], source: TableSource) -> WorldRays:
     convention = CONVENTIONS[source.convention]
     metres = METRES[source.length_unit]
     turns, tracked = head_rotations(vectors, source)
@@ -96,11 +104,11 @@ def rays_of(vectors: Mapping[str, Array], source: TableSource) -> Rays:
 
     if "gaze" in vectors:
         offsets = world_points(vectors["gaze"]) - poses[:, :3]
-        return Rays(poses, poses[:, :3], unit(offsets), length(offsets))
+        return WorldRays(poses, poses[:, :3], unit(offsets), length(offsets))
 
     directions = vectors["gaze_d"] if "gaze_d" in vectors else unit(vectors["left_d"]) + unit(vectors["right_d"])
     directions = unit((turns.apply(directions) if in_head else directions) * convention.flip)
     origins = gaze_origins(vectors)
     eyes = poses[:, :3] if origins is None else world_points(origins)
     directions[~has_values(eyes)] = np.nan
-    return Rays(poses, eyes, directions, _distances(vectors, metres))
+    return WorldRays(poses, eyes, directions, _distances(vectors, metres))

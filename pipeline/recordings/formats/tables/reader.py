@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import Array, upright_axis
+from scanpath3d.pipeline.geometry import Array, evenly_spread, upright_axis
 from scanpath3d.pipeline.recordings.formats.conventions import CONVENTIONS
 from scanpath3d.pipeline.recordings.formats.tables.checks import check_frames, check_lengths, check_rate
 from scanpath3d.pipeline.recordings.formats.tables.head_track import check_quaternions, drop_unset_poses, head_at
 from scanpath3d.pipeline.recordings.formats.tables.layout import VECTORS
-from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, rays_of, stated_up
+from scanpath3d.pipeline.recordings.formats.tables.rays import METRES, stated_world_up, world_rays
 from scanpath3d.pipeline.recordings.formats.tables.rows import Rows, open_layout, read_rows
 from scanpath3d.pipeline.recordings.quality import assess
 from scanpath3d.pipeline.recordings.recording import (
@@ -65,7 +65,7 @@ def _samples(rows: Rows, source: TableSource) -> pd.DataFrame:
     """Built in blocks, so that a long recording needs little more memory than its table and its samples."""
     values = np.empty((len(MEASURED), len(rows.time_ns)))
     for block in chunks(len(rows.time_ns), BLOCK_ROWS):
-        rays = rays_of({name: vectors[block] for name, vectors in rows.vectors.items()}, source)
+        rays = world_rays(rows.excerpt(block), source)
         part = samples_table(rows.time_ns[block], rays.poses, rays.eyes, rays.directions, rays.distances)
         values[:, block] = part[MEASURED].to_numpy().T
     samples = pd.DataFrame(values.T, columns=MEASURED, copy=False)
@@ -75,11 +75,11 @@ def _samples(rows: Rows, source: TableSource) -> pd.DataFrame:
 
 def _up(samples: pd.DataFrame, source: TableSource) -> Array:
     """`[3]` in our world."""
-    stated = stated_up(source)
+    stated = stated_world_up(source)
     if stated is not None:
-        return np.asarray(stated * CONVENTIONS[source.convention].flip)
+        return stated
     tracked = np.flatnonzero(samples[POSE[0]].notna())
-    spread = tracked[:: len(tracked) // _POSES_FOR_UP + 1]
+    spread = evenly_spread(tracked, _POSES_FOR_UP)
     return upright_axis(samples.iloc[spread][POSE].to_numpy(copy=True))
 
 

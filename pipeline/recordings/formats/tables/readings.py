@@ -8,7 +8,7 @@ from itertools import combinations
 from scanpath3d.pipeline.geometry import Array, rotation
 from scanpath3d.pipeline.recordings.formats.conventions import CONVENTIONS
 from scanpath3d.pipeline.recordings.formats.tables.layout import VECTORS, Vectors
-from scanpath3d.pipeline.recordings.formats.tables.rays import Rays, rays_of
+from scanpath3d.pipeline.recordings.formats.tables.rays import WorldRays, world_rays
 from scanpath3d.pipeline.recordings.sources.table import TableSource
 
 _GAZE_VECTORS = ("gaze", "gaze_d", "left_d", "right_d", "gaze_origin", "left", "right")
@@ -23,8 +23,8 @@ class Reading:
     fix: str = ""
     mirrored_in_head: bool = False
 
-    def rays(self) -> Rays:
-        rays = rays_of(self.vectors, self.source)
+    def rays(self) -> WorldRays:
+        rays = world_rays(self.vectors, self.source)
         if not self.mirrored_in_head:
             return rays
         right = rotation(rays.poses).apply([1.0, 0.0, 0.0])

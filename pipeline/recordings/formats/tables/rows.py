@@ -30,7 +30,7 @@ from scanpath3d.pipeline.recordings.formats.times import times_to_ns
 from scanpath3d.pipeline.recordings.recording import FLAGGED, PLACEHOLDER
 from scanpath3d.pipeline.recordings.sources.table import Condition, TableSource
 
-DEFAULT_FLAG = "valid"  # the column that is obeyed when source.valid is not set
+_DEFAULT_FLAG = "valid"  # the column that is obeyed when source.valid is not set
 _NEVER_ZERO = {"gaze", "gaze_d", "left_d", "right_d", "head_q", "head_f"}
 _CAUSES = {1: FLAGGED, 2: PLACEHOLDER}
 
@@ -42,6 +42,10 @@ class Rows:
     columns: Vectors  # where they were read from
     invalid: Counter[str] = field(default_factory=Counter)  # cause -> rows that were emptied
     lost_values: bool = False  # whether a row that was emptied had held a usable number in every cell
+
+    def excerpt(self, chosen: slice | Array) -> dict[str, Array]:
+        """The vectors of the chosen rows."""
+        return {name: values[chosen] for name, values in self.vectors.items()}
 
 
 def open_layout(file: Path, source: TableSource) -> tuple[TableFile, Layout]:
@@ -77,14 +81,14 @@ class _RowReader:
         self.lost_values = False
         self._columns = columns
         self._conditions = conditions or {}
-        self._obeys_default_flag = conditions is None and DEFAULT_FLAG in table
-        self.flag_columns = [DEFAULT_FLAG] if self._obeys_default_flag else list(self._conditions)
+        self._obeys_default_flag = conditions is None and _DEFAULT_FLAG in table
+        self.flag_columns = [_DEFAULT_FLAG] if self._obeys_default_flag else list(self._conditions)
         # A flag empties the gaze and leaves the head, which a blink does not lose. In a head file it empties the head.
         self._flagged_vectors = [name for name in columns if not name.startswith("head")] or list(columns)
 
     def _flagged(self, batch: dict[str, Cells], count: int) -> Array:
         if self._obeys_default_flag:
-            return says_invalid(batch[DEFAULT_FLAG])
+            return says_invalid(batch[_DEFAULT_FLAG])
         flagged = np.zeros(count, bool)
         for column, condition in self._conditions.items():
             flagged |= ~meets(condition, column, batch[column], self.parser)
@@ -133,7 +137,8 @@ def read_rows(
     vectors["cause"] = np.concatenate([np.zeros(0, np.uint8), *reader.causes])
     time_ns = sort_rows(table.file, time, time_ns, vectors)
     causes = vectors.pop("cause")
-    invalid = +Counter({cause: int(np.count_nonzero(causes == code)) for code, cause in _CAUSES.items()})
+    counts = np.bincount(causes, minlength=len(_CAUSES) + 1)
+    invalid = Counter({cause: int(counts[code]) for code, cause in _CAUSES.items() if counts[code]})
     if invalid[FLAGGED] == len(time_ns) and reader.lost_values:  # with no values either, the tracker was off
         raise UserError(
             f"{table.file}: {' and '.join(reader.flag_columns)} marks every row as invalid. In source.valid, give the "
