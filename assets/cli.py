@@ -1,6 +1,8 @@
 """The `scanpath3d` command. Each subcommand imports what it needs, so that the light ones answer at once."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 Arguments = argparse.Namespace
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # importing Dagster makes a great many, and hardly any garbage
+
 
 def _settings(arguments: Arguments) -> "Settings":
     from scanpath3d.pipeline.settings import load_settings
@@ -24,9 +28,14 @@ def _settings(arguments: Arguments) -> "Settings":
 
 def _run(arguments: Arguments) -> None:
     """Run the stages, skipping what is already done."""
-    from scanpath3d.assets.run import run
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # it costs little memory, since workers hold all the arrays
+    try:
+        from scanpath3d.assets.run import run
 
-    run(arguments.settings, arguments.select, redo=arguments.redo)
+        run(arguments.settings, arguments.select, redo=arguments.redo)
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _status(arguments: Arguments) -> None:
@@ -154,6 +163,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    atexit.register(gc.freeze)  # or Python would end by searching every library's objects for garbage
     try:
         with logging_to_terminal():
             arguments.do(arguments)
