@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -9,9 +10,10 @@ import dagster as dg
 from scanpath3d.assets.materialize import Metadata, table
 from scanpath3d.assets.text import markdown, plain
 from scanpath3d.evaluation.experiment import Experiment
-from scanpath3d.evaluation.report.stage import EVAL_REPORT
+from scanpath3d.evaluation.report.stage import EVAL_REPORT, PAGE_FILE, ReportSummary
 from scanpath3d.model.stage import MODELS
 from scanpath3d.pipeline.fixations.stage import threshold_m
+from scanpath3d.pipeline.recordings.splits import fold_name
 
 
 def left_out(plan: Experiment) -> Metadata:
@@ -23,22 +25,32 @@ def threshold(plan: Experiment) -> Metadata:
     return {"threshold_m": threshold_m(plan)}
 
 
+def _curve(run_folder: Path) -> list[dict[str, float]]:
+    with (run_folder / "curve.csv").open(newline="") as file:
+        epochs = [{column: float(value) for column, value in row.items()} for row in csv.DictReader(file)]
+    return [row | {"epoch": int(row["epoch"])} for row in epochs]
+
+
 def learning_curves(plan: Experiment) -> Metadata:
-    runs = [
-        {"run": name, **summary.model_dump(exclude_none=True)} for name, summary in plan.summaries(MODELS.step).items()
-    ]
-    metadata = {"runs": dg.MetadataValue.md(markdown(runs))}
-    for name, job in plan.jobs(MODELS.step).items():
-        with (job.outputs[0] / "curve.csv").open(newline="") as file:
-            epochs = [{column: float(value) for column, value in row.items()} for row in csv.DictReader(file)]
-        curve = [row | {"epoch": int(row["epoch"])} for row in epochs]
-        metadata[f"curve of {name.rpartition('-')[0]}"] = dg.MetadataValue.md(markdown(curve))
-    return dict(metadata)
+    summaries = plan.summaries(MODELS.step)
+    runs = [{"run": name} | run.model_dump(exclude_none=True) for name, run in summaries.items()]
+    tables: dict[str, list[dict[str, Any]]] = {"runs": runs}
+    for fold in plan.folds:
+        in_fold = "" if fold.fold is None else f" in {fold_name(fold.fold)}"
+        for name, job in fold.jobs(MODELS.step).items():
+            model_and_seed = name.rpartition("-")[0]
+            tables[f"curve of {model_and_seed}{in_fold}"] = _curve(job.outputs[0])
+    return {title: dg.MetadataValue.md(markdown(rows)) for title, rows in tables.items()}
+
+
+def _report_summary(plan: Experiment) -> ReportSummary:
+    return plan.summaries(EVAL_REPORT.step)["report"]
 
 
 def _results_with(plan: Experiment, layout: Callable[[list[Any]], str]) -> str:
     """The report's main tables, under a statement of their data, unit and split."""
-    report, split = plan.summaries(EVAL_REPORT.step)["report"], plan.settings.report.split
+    report = _report_summary(plan)
+    split = plan.settings.report.split
     parts = [report.data, f"Errors in {report.unit}, over {report.windows:,} {split} windows:", layout(report.table)]
     if report.by_time:
         parts += [f"Errors in degrees by time ahead, on the {split} recordings:", layout(report.by_time)]
@@ -46,16 +58,16 @@ def _results_with(plan: Experiment, layout: Callable[[list[Any]], str]) -> str:
 
 
 def results(plan: Experiment) -> Metadata:
-    report = plan.summaries(EVAL_REPORT.step)["report"]
+    report = _report_summary(plan)
     return {
         "data": report.data,
         "split": plan.settings.report.split,
         "windows": report.windows,
         "unit": report.unit,
         "results": dg.MetadataValue.md(_results_with(plan, markdown)),
-        "report": dg.MetadataValue.path(plan.store.report() / "index.html"),
+        "report": dg.MetadataValue.path(plan.store.report() / PAGE_FILE),
     }
 
 
 def results_as_text(plan: Experiment) -> str:
-    return f"\n{_results_with(plan, plain)}\n\nReport: {plan.store.report() / 'index.html'}"
+    return f"\n{_results_with(plan, plain)}\n\nReport: {plan.store.report() / PAGE_FILE}"

@@ -18,6 +18,7 @@ from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.stage import WINDOWS
 
+PAGE_FILE = "index.html"
 RECORD_FILE = "record.json"
 _ID_LENGTH = 8
 
@@ -26,8 +27,8 @@ class ReportSummary(Summary):
     data: str  # where the figures come from
     windows: int
     table: list[dict[str, str | float]]  # the main results, a row per method
-    unit: str = "metres"  # of the table's distances
-    by_time: list[dict[str, str | float]] = []  # noqa: RUF012  # degrees at each time ahead, a row per method
+    unit: str  # of the table's distances
+    by_time: list[dict[str, str | float]]  # degrees at each time ahead, a row per method
     finite: bool
 
 

@@ -147,6 +147,13 @@ def test_each_epoch_is_in_the_run_s_log_and_the_curve_is_on_the_asset(tmp_path, 
     assert all(f"{error:.3f}" in shown for error in curve["val_euc"])
 
 
+def test_each_fold_has_its_own_curve(tmp_path, launch):
+    result = launch(table_study(tmp_path, 6, split={"folds": 2}, train=TINY_MODEL), ASSETS[:7])
+    curves = {key: value.md_str for key, value in metadata(result, "models").items() if key.startswith("curve")}
+    assert list(curves) == ["curve of tiny.seed0 in fold1", "curve of tiny.seed0 in fold2"]
+    assert len(set(curves.values())) == 2
+
+
 def test_frames_follow_the_settings_and_not_the_selection(adt, tmp_path, launch):
     file = write_settings(tmp_path, source={"path": adt, "sequences": NAMES[:1]}, train={"models": []})
     assets = [*TO_WINDOWS[:3], "frames"]
