@@ -1,6 +1,5 @@
 """`scanpath3d status` and `scanpath3d thresholds`: look at a store."""
 
-import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, get_args
@@ -8,7 +7,7 @@ from typing import Any, get_args
 from scanpath3d.assets.text import listed, plain
 from scanpath3d.evaluation.chain import STAGES
 from scanpath3d.evaluation.experiment import Experiment
-from scanpath3d.pipeline.engine.jobs import Stage
+from scanpath3d.pipeline.engine.jobs import Job, Stage
 from scanpath3d.pipeline.engine.log import progress
 from scanpath3d.pipeline.engine.planner import State
 from scanpath3d.pipeline.engine.readiness import require
@@ -35,10 +34,13 @@ def units(plan: Experiment, stage: Stage[Any]) -> list[dict[str, str]]:
     return rows
 
 
-def verify(plan: Experiment) -> str:
+def _every_job(plan: Experiment) -> list[Job[Any]]:
+    return plan.all_jobs(plan.steps(STAGES.values()))
+
+
+def _verify(plan: Experiment) -> str:
     """Read every output of these settings, and mark the damaged ones for the next run to rebuild."""
-    jobs = [job for stage in STAGES.values() for step in stage.steps(plan) for job in plan.jobs(step).values()]
-    done = [job for job in jobs if plan.receipt(job)]
+    done = [job for job in _every_job(plan) if plan.receipt(job)]
     damaged = 0
     with progress("verifying", len(done), "jobs") as advance, ThreadPoolExecutor(4) as threads:
         for file in threads.map(lambda job: plan.store.verify(job.step.name, job.name), done):
@@ -68,13 +70,11 @@ def _causes(plan: Experiment) -> str:
     for stage in STAGES.values():
         if reason := stage.why_skipped(plan):
             lines.append(f"skipped   {stage.name}: {reason}")
-        for step in stage.steps(plan):
-            lines += [
-                f"{plan.state(job):<9} {step.name} {job.name}: {cause}"
-                for job in plan.pending(step)
-                if (cause := plan.cause(job))
-            ]
-    return "\n".join(lines + [f"left out  {name}: {reason}" for name, reason in plan.left_out.items()])
+    for job in _every_job(plan):
+        if cause := plan.cause(job):
+            lines.append(f"{plan.state(job):<9} {job.step.name} {job.name}: {cause}")
+    lines += [f"left out  {name}: {reason}" for name, reason in plan.left_out.items()]
+    return "\n".join(lines)
 
 
 def _every_unit(plan: Experiment) -> str:
@@ -83,8 +83,8 @@ def _every_unit(plan: Experiment) -> str:
 
 
 def _space(plan: Experiment) -> str:
-    needed, root = plan.bytes_needed(STAGES.values()), plan.store.root
-    free = shutil.disk_usage(next(path for path in (root, *root.parents) if path.exists())).free
+    needed = plan.bytes_needed(STAGES.values())
+    free = plan.store.free_bytes()
     return (
         f"Still to download: {gigabytes(needed.download)}. "
         f"To store: about {gigabytes(needed.store)}, of {gigabytes(free)} free."
@@ -98,10 +98,9 @@ def status(settings: Settings, read_everything: bool = False, every_unit: bool =
     verified = ""
     if read_everything and plan.store.root.exists():
         with plan.store.locked():
-            verified = verify(plan)
+            verified = _verify(plan)
         plan = plan.renewed()
-    steps = [step for stage in STAGES.values() for step in stage.steps(plan)]
-    damaged = any(plan.state(job) == "damaged" for step in steps for job in plan.pending(step))
+    damaged = "damaged" in map(plan.state, _every_job(plan))
     table = _every_unit(plan) if every_unit else _overview(plan)
     parts = [f"Store: {settings.store}", table, _causes(plan), verified, _space(plan)]
     return "\n\n".join(filter(None, parts)), damaged

@@ -39,7 +39,7 @@ def open_run(settings: Settings, stages: Collection[str], redo: Collection[str] 
     """Check the settings, and hold the store for one run of the named stages. Refused settings make no store."""
     plan = Experiment(settings)
     check_apart(settings)
-    if not (settings.store / "store.json").exists():
+    if not plan.store.format_file().exists():
         plan.check()
     with plan.store.locked() as waited:
         plan = Experiment(settings) if waited else plan

@@ -172,7 +172,9 @@ def _defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """Those that depend on other keys."""
     source = given["source"] if isinstance(given.get("source"), Mapping) else {}
     kind = str(source.get("kind", "adt" if source.keys() & {"path", "links"} else "simulated"))
-    defaults = {"store": f"data/{kind}", "source": {"kind": kind}} | (SOURCES[kind].defaults if kind in SOURCES else {})
+    defaults: dict[str, Any] = {"store": f"data/{kind}", "source": {"kind": kind}}
+    if kind in SOURCES:
+        defaults |= SOURCES[kind].defaults
     if isinstance(given.get("intersection"), Mapping) and "mesh" in given["intersection"]:
         defaults["intersection"] = {"method": "mesh"}
     return defaults
@@ -192,18 +194,20 @@ def load_settings(
 ) -> Settings:
     """Read `file` (the demo if there is none) and lay `overrides`, nested like the file, over it."""
     path = Path(file).resolve() if file else None
-    from_file, overrides = _read(path), overrides or {}
+    from_file = _read(path)
+    overrides = overrides or {}
     file_threshold = _one_threshold(from_file, str(path))
     if _one_threshold(overrides, overrides_origin) and file_threshold:
         del from_file["fixations"][file_threshold.pop()]
     given = merge(from_file, overrides)
     if "file" in given:
         raise UserError(f"{path or overrides_origin}: `file` belongs under [split].")
+    values = merge(_defaults(given), given) | {"file": path}
     try:
-        return Settings.model_validate(merge(_defaults(given), given) | {"file": path}, context=path and path.parent)
+        return Settings.model_validate(values, context=path.parent if path else None)
     except ValidationError as error:
-        faults = [
-            f"{overrides_origin if _has(overrides, key) or not path else path}: {key}: {fault}"
-            for key, fault in faults_of(error).items()
-        ]
+        faults = []
+        for key, fault in faults_of(error).items():
+            origin = path if path and not _has(overrides, key) else overrides_origin
+            faults.append(f"{origin}: {key}: {fault}")
         raise UserError(f"{'; '.join(faults)}. docs/settings.md lists the keys.") from None

@@ -69,7 +69,7 @@ class LogRelay:
 
 
 @contextmanager
-def progress(label: str, total: int | None, unit: str = "it", done: int = 0) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: int | None, unit: str, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Gives a function that counts finished units: on a bar in a terminal, and now and then in the log."""
     from tqdm import tqdm
 

@@ -1,5 +1,6 @@
 """The jobs of each step, and the state of each in the store."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Generic, Literal, Self, TypeVar
@@ -14,7 +15,7 @@ State = Literal["done", "to do", "stale", "damaged", "failed"]
 StoreT = TypeVar("StoreT", bound=BaseStore)
 
 
-class Planner(Generic[StoreT]):
+class Planner(ABC, Generic[StoreT]):
     """A snapshot of the store: take `renewed` after work is published."""
 
     def __init__(self, settings: Settings, store: StoreT) -> None:
@@ -22,21 +23,27 @@ class Planner(Generic[StoreT]):
         self.store = store
         self._jobs: dict[str, dict[str, Job[Any]]] = {}
         self._receipts: dict[tuple[str, str], Receipt | None] = {}
+        self._summaries: dict[str, dict[str, Any]] = {}
         self._suspects: dict[tuple[str, str], str | None] = {}
 
+    @abstractmethod
     def renewed(self) -> Self:
-        return type(self)(self.settings, self.store)
+        """The same plan, with nothing yet read from the store."""
 
+    @abstractmethod
     def remember(self) -> None:
         """Write down what planning has learned. Only the holder of the store's lock calls it."""
 
+    @abstractmethod
     def advice_after(self, failed: Iterable[str]) -> str | None:
         """How to go on without the subjects that have failed, if there is a way."""
-        return None
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker lists the few jobs that it asks about again."""
-        return vars(self) | {"_jobs": {}, "_receipts": {}, "_suspects": {}}
+        return vars(self) | {"_jobs": {}, "_receipts": {}, "_summaries": {}, "_suspects": {}}
+
+    def steps(self, stages: Iterable[Stage[Any]]) -> list[Step[Any]]:
+        return [step for stage in stages for step in stage.steps(self)]
 
     def list_jobs(self, step: Step[S]) -> dict[str, Job[S]]:
         return {job.name: job for job in step.list_jobs(self)}
@@ -46,13 +53,16 @@ class Planner(Generic[StoreT]):
             self._jobs[step.name] = self.list_jobs(step)
         return self._jobs[step.name]
 
+    def all_jobs(self, steps: Iterable[Step[Any]]) -> list[Job[Any]]:
+        return [job for step in steps for job in self.jobs(step).values()]
+
     def fingerprints(self, step: Step[Any]) -> dict[str, str]:
         return {name: job.fingerprint for name, job in self.jobs(step).items()}
 
     def data_version(self, stage: Stage[Any]) -> str:
         """It changes exactly when the stage's outputs do."""
         steps = stage.output_steps
-        receipts = [self.receipt(job) for step in steps for job in self.jobs(step).values()]
+        receipts = map(self.receipt, self.all_jobs(steps))
         checksums = [[record.checksum for record in receipt.files.values()] for receipt in receipts if receipt]
         return digest([self.fingerprints(step) for step in steps], checksums)
 
@@ -76,7 +86,10 @@ class Planner(Generic[StoreT]):
 
     def summaries(self, step: Step[S]) -> dict[str, S]:
         """Of those jobs that have been done."""
-        return {name: summary for name, job in self.jobs(step).items() if (summary := self.summary(job))}
+        if step.name not in self._summaries:
+            done = {name: summary for name, job in self.jobs(step).items() if (summary := self.summary(job))}
+            self._summaries[step.name] = done
+        return self._summaries[step.name]
 
     def damaged_file(self, job: Job[Any]) -> Path | None:
         """A quick look: tables and weights are read only if they were modified, and bulky files never."""
@@ -115,6 +128,5 @@ class Planner(Generic[StoreT]):
 
     def bytes_needed(self, stages: Iterable[Stage[Any]]) -> Bytes:
         """What is yet to be downloaded and stored for these stages."""
-        steps = [step for stage in stages for step in stage.steps(self)]
-        needs = [step.bytes_needed(self, self.pending(step)) for step in steps if step.bytes_needed]
+        needs = [step.bytes_needed(self, self.pending(step)) for step in self.steps(stages) if step.bytes_needed]
         return Bytes(sum(need.download for need in needs), sum(need.store for need in needs))

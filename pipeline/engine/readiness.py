@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from scanpath3d.pipeline.engine.files import write_json
@@ -55,17 +56,22 @@ def remember_settings(plan: Planner[Any], stage: Stage[Any]) -> None:
     write_json(plan.store.note("settings", stage.name), _settings_behind(plan, stage))
 
 
+def _damaged(plan: Planner[Any], file: Path, stage: Stage[Any], reader: str, target: str) -> NotReady:
+    return NotReady(f"{reader} needs {stage.name}, but {file} is damaged.", target, {}, plan.settings.file)
+
+
 def _check_done(plan: Planner[Any], stage: Stage[Any], reader: str, target: str) -> None:
     pending = [job for step in stage.output_steps for job in plan.pending(step)]
     if not pending:
         return
-    first, state = pending[0], plan.state(pending[0])
-    if state == "damaged":
-        reason = f"{reader} needs {stage.name}, but {plan.damaged_file(first)} is damaged."
-        raise NotReady(reason, target, {}, plan.settings.file)
-    reason = f"{reader} needs {stage.name}, but {len(pending)} of them are not ready "
-    reason += f"({first.name} is {_WORDS[state]})."
-    before, now = plan.store.read_note("settings", stage.name), _settings_behind(plan, stage)
+    first = pending[0]
+    state = plan.state(first)
+    if state == "damaged" and (file := plan.damaged_file(first)):
+        raise _damaged(plan, file, stage, reader, target)
+
+    reason = f"{reader} needs {stage.name}, but {len(pending)} of them are not ready ({first.name} is {_WORDS[state]})."
+    before = plan.store.read_note("settings", stage.name)
+    now = _settings_behind(plan, stage)
     made_with = {key: value for key, value in before.items() if value != now.get(key)}
     for key, value in made_with.items():
         old, new = json.dumps(value), json.dumps(now.get(key))
@@ -74,15 +80,13 @@ def _check_done(plan: Planner[Any], stage: Stage[Any], reader: str, target: str)
 
 
 def _check_intact(plan: Planner[Any], stage: Stage[Any], reader: str, target: str) -> None:
-    jobs = [job for step in stage.output_steps if not step.bulky for job in plan.jobs(step).values()]
-    for job in jobs:
+    for job in plan.all_jobs(step for step in stage.output_steps if not step.bulky):
         if file := plan.store.verify(job.step.name, job.name):
-            raise NotReady(f"{reader} needs {stage.name}, but {file} is damaged.", target, {}, plan.settings.file)
+            raise _damaged(plan, file, stage, reader, target)
 
 
-def require(plan: Planner[Any], stages: Iterable[Stage[Any]], reader: str, target: str, verify: bool = True) -> None:
+def require(plan: Planner[Any], stages: Sequence[Stage[Any]], reader: str, target: str, verify: bool = True) -> None:
     """Raise `NotReady` unless `stages` are done. With `verify`, their tables and weights must match their checksums."""
-    stages = list(stages)
     for stage in stages:
         _check_done(plan, stage, reader, target)
     if verify:

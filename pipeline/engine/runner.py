@@ -102,7 +102,8 @@ class Run(Generic[P]):
 
     def _check_disk(self) -> None:
         root = self.plan.store.root
-        needed, free = self.plan.bytes_needed(self.stages).store, shutil.disk_usage(root).free
+        needed = self.plan.bytes_needed(self.stages).store
+        free = self.plan.store.free_bytes()
         if needed > free:
             raise UserError(
                 f"This run needs about {gigabytes(needed)} more in {root}, and the disk has {gigabytes(free)} free. "
@@ -118,7 +119,8 @@ class Run(Generic[P]):
         self.plan.remember()
 
         load = step.load(self.plan) if callable(step.load) else step.load
-        waiting, failures = iter(jobs), {}
+        waiting = iter(jobs)
+        failures = {}
         running: dict[Future[workers.Outcome[Receipt]], _Running] = {}
         with (
             workers.executor(self.plan.settings, load, len(jobs)) as (submit, at_once),

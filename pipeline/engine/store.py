@@ -33,6 +33,15 @@ class BaseStore(ABC):
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
+    def format_file(self) -> Path:
+        """It is what makes a folder a store."""
+        return self.root / "store.json"
+
+    def free_bytes(self) -> int:
+        """On the store's disk, whether or not its folder exists yet."""
+        existing = next(path for path in (self.root, *self.root.parents) if path.exists())
+        return shutil.disk_usage(existing).free
+
     # Notes and receipts
 
     def note(self, step: str, name: str, kind: str = "done") -> Path:
@@ -144,7 +153,7 @@ class BaseStore(ABC):
     # The lock
 
     def check_format(self) -> None:
-        file = self.root / "store.json"
+        file = self.format_file()
         if not file.exists():
             if clashes := self.outputs_present():
                 raise UserError(f"{self.root} is not a store, yet holds `{clashes[0]}`. Set `store` to a new folder.")
@@ -183,7 +192,7 @@ class BaseStore(ABC):
 
     def _migrate(self) -> None:
         """Rewrite format 1's receipts with their lists of files. No output changes."""
-        file = self.root / "store.json"
+        file = self.format_file()
         earlier = read_note(file).get("format_version")
         write_json(file, {"format_version": FORMAT_VERSION})
         if earlier != 1:
