@@ -12,12 +12,12 @@ from scanpath3d.pipeline.recordings.splits import SPLITS, fold_name
 from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.stage import WINDOWS
 
-HEURISTICS = {  # name -> what it is given
-    "dataset_average": "training set",
-    "center_prior": "training set",
-    "observed_average": "observed fixations",
-    "last_point": "last fixation",
-    "linear": "last two fixations",
+HEURISTICS = {  # name -> what it is given, and what it forecasts
+    "dataset_average": "training set (it forecasts the mean future fixation)",
+    "center_prior": "training set (it forecasts a point straight ahead, at the mean depth)",
+    "observed_average": "observed fixations (it forecasts their mean)",
+    "last_point": "last fixation (it forecasts that gaze stays there)",
+    "linear": "last two fixations (it repeats the saccade between them)",
 }
 BY_TIME_BASELINES = {  # name -> what it forecasts
     "hold": "The last valid gaze direction or, where gaze has a distance, its point, seen from where the head then is.",

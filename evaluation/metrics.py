@@ -31,6 +31,11 @@ class Quantity:
     signed: bool = False  # a difference, which may be negative
 
     @property
+    def columns(self) -> list[str]:
+        """Those of its mean, and of the low and high ends of its interval."""
+        return [self.name, f"{self.name}_low", f"{self.name}_high"]
+
+    @property
     def description(self) -> str:
         unit = f"Unit: {self.unit}." if self.unit else ""
         better = f"{self.better.capitalize()} is better." if self.better else ""
@@ -272,10 +277,13 @@ class Scoring:
         """The main results: all in the unit of `ranking`, and without MultiMatch."""
         return [metric for metric in self.in_table("paths") if not metric.name.startswith("mm_")]
 
-    def step(self, number: int) -> Quantity:
-        """The error at one step ahead, from 1."""
-        name = f"step_{number}" if self.has_depth else f"step_{number}_deg"
-        return Quantity(name, f"Step {number}", self.ranking.unit, better="lower")
+    def steps(self, count: int) -> list[Quantity]:
+        """The error at each step ahead."""
+        suffix = "" if self.has_depth else "_deg"
+        return [
+            Quantity(f"step_{number}{suffix}", f"Step {number}", self.ranking.unit, better="lower")
+            for number in range(1, count + 1)
+        ]
 
     @property
     def ratio(self) -> Quantity:

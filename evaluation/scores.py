@@ -23,6 +23,11 @@ class Forecasts:
     seed: int
     outputs: dict[str, Array]
 
+    @property
+    def paths(self) -> Array:
+        """`[windows, K, future, 4]`: its alternatives, or else its one path."""
+        return self.outputs.get("alternatives", self.outputs["path"][:, None])
+
 
 def saccade_lengths(paths: Array, has_depth: bool) -> Array:
     """Between consecutive points of canonical paths `[..., n, 4]`, as one vector: metres, or degrees without depth."""
@@ -47,8 +52,9 @@ def spatial_scores(
         weights=outputs.get("probabilities"),
         radii=outputs.get("radii"),
     )
-    steps = scores.pop("steps").T
-    return scores | {scoring.step(number).name: errors for number, errors in enumerate(steps, 1)}
+    errors = scores.pop("steps").T
+    names = [step.name for step in scoring.steps(len(errors))]
+    return scores | dict(zip(names, errors, strict=True))
 
 
 def _flat(paths: Array) -> Array:

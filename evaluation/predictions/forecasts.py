@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from scanpath3d.evaluation.experiment import HEURISTICS, ZERO_SHOT, Experiment
+from scanpath3d.evaluation.experiment import ZERO_SHOT, Experiment
 from scanpath3d.evaluation.predictions.external import read_external
-from scanpath3d.evaluation.predictions.heuristics import heuristic, training_average
+from scanpath3d.evaluation.predictions.heuristics import NEED_TRAINING_AVERAGE, heuristic, training_average
 from scanpath3d.model.inference.forecast_table import to_table
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.windows.load import load_split
@@ -22,7 +22,7 @@ def _in_fold(plan: Experiment, method: str) -> pd.DataFrame:
         from scanpath3d.model.inference.forecast import forecast_run  # the heuristics alone never load torch
 
         return pd.concat([forecast_run(plan, method, job.outputs[0], windows) for job in plan.runs(method)])
-    average = training_average(plan) if HEURISTICS[method] == "training set" else None
+    average = training_average(plan) if method in NEED_TRAINING_AVERAGE else None
     return _as_table(windows, 0, heuristic(method, windows.past(), windows.future, average))
 
 

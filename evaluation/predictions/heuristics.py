@@ -6,13 +6,7 @@ from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.plan import Plan
 from scanpath3d.pipeline.windows.load import load_windows, split_table
 
-RULES = {  # for the report
-    "dataset_average": "it forecasts the mean future fixation",
-    "center_prior": "it forecasts a point straight ahead, at the mean depth",
-    "observed_average": "it forecasts their mean",
-    "last_point": "it forecasts that gaze stays there",
-    "linear": "it repeats the saccade between them",
-}
+NEED_TRAINING_AVERAGE = ("dataset_average", "center_prior")
 
 
 def training_average(plan: Plan) -> Array:
@@ -25,7 +19,7 @@ def training_average(plan: Plan) -> Array:
 
 
 def heuristic(name: str, past: Array, future: int, average: Array | None = None) -> Array:
-    """`average` is `training_average`, which `dataset_average` and `center_prior` need."""
+    """`average` is `training_average`, for those in `NEED_TRAINING_AVERAGE`."""
     path = np.full((len(past), future, 4), np.nan)
     last = past[:, -1:, :3]
     match name:

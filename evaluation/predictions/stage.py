@@ -1,10 +1,12 @@
-"""The `predictions` stage: each method's forecasts for every window of the reported split."""
+"""The `predictions` stage: each method's forecasts for the reported split, by window or by time."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from scanpath3d.evaluation.by_time.jobs import by_time_jobs
 from scanpath3d.evaluation.experiment import ZERO_SHOT, Experiment
+from scanpath3d.model.networks.horizon.spec import horizon_specs
 from scanpath3d.model.stage import MODELS
 from scanpath3d.pipeline.engine.jobs import Job, Stage, Step, Summary
 from scanpath3d.pipeline.features.stage import FEATURES
@@ -14,6 +16,9 @@ from scanpath3d.pipeline.gaze_points.stage import GAZE_POINTS
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.store import Store
 from scanpath3d.pipeline.windows.stage import WINDOWS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class PredictionsSummary(Summary):
@@ -25,16 +30,26 @@ class PredictionsSummary(Summary):
         return {"rows": self.rows}
 
 
-def forecast_split(plan: Experiment, method: str, scratch: Store) -> PredictionsSummary:
-    from scanpath3d.evaluation.predictions.forecasts import forecasts_of
-
-    table = forecasts_of(plan, method)
-    table.to_parquet(scratch.predictions(method))
-    windows = len(table.drop_duplicates(["sequence", "first_fixation"]))
+def _save(table: "pd.DataFrame", file: Path, origin: str) -> PredictionsSummary:
+    """The column `origin` tells apart the moments of a sequence that forecasts are made from."""
+    table.to_parquet(file)
+    windows = len(table.drop_duplicates(["sequence", origin]))
     return PredictionsSummary(windows=windows, seeds=table["seed"].nunique(), rows=len(table))
 
 
-def trained_inputs(plan: Experiment, method: str) -> list[object]:
+def forecast_windows(plan: Experiment, method: str, scratch: Store) -> PredictionsSummary:
+    from scanpath3d.evaluation.predictions.forecasts import forecasts_of
+
+    return _save(forecasts_of(plan, method), scratch.predictions(method), "first_fixation")
+
+
+def forecast_by_time(plan: Experiment, method: str, scratch: Store) -> PredictionsSummary:
+    from scanpath3d.evaluation.by_time.forecasts import forecasts_of
+
+    return _save(forecasts_of(plan, method), scratch.predictions(method), "time_ns")
+
+
+def _trained_inputs(plan: Experiment, method: str) -> list[object]:
     """Each run's fingerprint, and the checksums of its files: a run that is redone may end with other weights."""
     runs = plan.runs(method)
     receipts = filter(None, map(plan.receipt, runs))
@@ -45,7 +60,7 @@ def trained_inputs(plan: Experiment, method: str) -> list[object]:
 def _method_inputs(plan: Experiment, method: str) -> object:
     report = plan.settings.report
     if method in plan.specs:
-        return trained_inputs(plan, method)
+        return _trained_inputs(plan, method)
     if method == ZERO_SHOT:
         checkpoint = plan.files.labels([report.tppgaze_checkpoint])
         return [checkpoint, plan.fingerprints(FRAMES.step), plan.twin_identity, "bilinear"]
@@ -55,12 +70,18 @@ def _method_inputs(plan: Experiment, method: str) -> object:
 
 
 def _jobs(plan: Experiment) -> Iterator[Job[PredictionsSummary]]:
+    split = plan.settings.report.split
     reserved: dict[str, object] = {}  # format 1 has this slot, and its forecasts must keep their fingerprints
     for method in plan.methods:
-        inputs = [plan.fingerprints(WINDOWS.step), reserved, plan.settings.report.split, _method_inputs(plan, method)]
-        work = partial(forecast_split, plan, method)
+        inputs = [plan.fingerprints(WINDOWS.step), reserved, split, _method_inputs(plan, method)]
+        work = partial(forecast_windows, plan, method)
         yield PREDICTIONS.step.job(method, inputs, [plan.store.predictions(method)], work)
-    yield from by_time_jobs(plan, PREDICTIONS.step)
+    for method in horizon_specs(plan):
+        points = plan.fingerprints(GAZE_POINTS.step)
+        reported = [{name: points[name] for name in fold.in_split(split)} for fold in plan.folds]
+        inputs = [reported, _trained_inputs(plan, method)]
+        work = partial(forecast_by_time, plan, method)
+        yield PREDICTIONS.step.job(method, inputs, [plan.store.predictions(method)], work)
 
 
 PREDICTIONS: Stage[PredictionsSummary] = Stage(

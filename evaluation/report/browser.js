@@ -2,6 +2,7 @@
 // A fixation is [x, y, z, duration, u, v, inView]: canonical metres, seconds, image lengths, and 1 or 0.
 "use strict";
 const SIDE = 600; // of each view
+const HEAD = [0, 0, 0];
 const byId = (id) => document.getElementById(id);
 const windows = JSON.parse(byId("data").textContent);
 const controls = byId("controls");
@@ -72,37 +73,58 @@ function project([x, y, z], reach) {
   return [SIDE / 2 + across * scale, SIDE / 2 - height * scale];
 }
 
-function drawSpace() {
-  const { up } = chosenWindow();
-  const paths = chosenPaths();
+// Fits the points into the 3D view, with the world level. `floor` takes metres right and ahead, under the lowest point.
+function fitSpace(points, up) {
   const right = unit(cross([0, 0, 1], up));
   const levelAxes = [right, up, cross(up, right)];
-  const head = [0, 0, 0];
-  const points = [head, ...paths.flatMap(({ path, alternatives }) => path.concat(...alternatives.map((other) => other.path)))];
   const low = levelAxes.map((axis) => Math.min(...points.map((point) => dot(point, axis))));
   const high = levelAxes.map((axis) => Math.max(...points.map((point) => dot(point, axis))));
   const half = low.map((value, index) => (high[index] - value) / 2);
   const reach = Math.max(Math.hypot(...half), 0.3);
-  const place = (point) => project(levelAxes.map((axis, index) => dot(point, axis) - low[index] - half[index]), reach);
+  const centred = (point) => levelAxes.map((axis, index) => dot(point, axis) - low[index] - half[index]);
+  const place = (point) => project(centred(point), reach);
+  const floor = (x, z) => project([x, -half[1], z], reach);
+  return { reach, place, floor };
+}
 
-  const cell = 2 ** Math.round(Math.log2(reach / 3));
-  const floor = (x, z) => project([x * cell, -half[1], z * cell], reach);
-  const parts = [];
-  for (let step = -4; step <= 4; step++) {
-    parts.push(line([floor(step, -4), floor(step, 4)], "#bcc3cc", 1), line([floor(-4, step), floor(4, step)], "#bcc3cc", 1));
+function drawGrid(floor, cell) {
+  const edge = 4 * cell;
+  const lines = [];
+  for (let offset = -edge; offset <= edge; offset += cell) {
+    lines.push([floor(offset, -edge), floor(offset, edge)], [floor(-edge, offset), floor(edge, offset)]);
   }
-  const size = reach / 14;
-  const corners = [[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]].map(([x, y]) => place([x * size, y * size, 1.4 * size]));
-  parts.push(line(corners, "#333", 1.5), ...corners.map((corner) => line([place(head), corner], "#333", 1.5)));
-  parts.push(...paths.map((path) => drawPath(path, place, (fixation) => circle(place(fixation), fixation[3]))));
-  parts.push(`<text x="14" y="${SIDE - 14}">The pyramid is the head. The grid is level, with ${cell} m cells.</text>`);
-  byId("space").innerHTML = parts.join("");
+  return lines.map((ends) => line(ends, "#bcc3cc", 1));
+}
+
+function drawHead(place, size) {
+  const square = [[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]];
+  const corners = square.map(([x, y]) => place([x * size, y * size, 1.4 * size]));
+  const edges = corners.map((corner) => [place(HEAD), corner]);
+  return [corners, ...edges].map((points) => line(points, "#333", 1.5));
+}
+
+function drawSpace() {
+  const paths = chosenPaths();
+  const withAlternatives = paths.flatMap((main) => [main, ...main.alternatives]);
+  const fixations = withAlternatives.flatMap(({ path }) => path);
+  const { reach, place, floor } = fitSpace([HEAD, ...fixations], chosenWindow().up);
+  const cell = 2 ** Math.round(Math.log2(reach / 3));
+  const mark = (fixation) => circle(place(fixation), fixation[3]);
+  byId("space").innerHTML = [
+    ...drawGrid(floor, cell),
+    ...drawHead(place, reach / 14),
+    ...paths.map((path) => drawPath(path, place, mark)),
+    `<text x="14" y="${SIDE - 14}">The pyramid is the head. The grid is level, with ${cell} m cells.</text>`,
+  ].join("");
 }
 
 function describe({ name, path, text }) {
   const outside = path.filter((fixation) => !inView(fixation)).length;
   const words = [text, outside && `${outside} of ${path.length} fixations are outside the view.`].filter(Boolean);
-  return words.length ? [Object.assign(document.createElement("li"), { textContent: `${name}: ${words.join(" ")}` })] : [];
+  if (!words.length) return [];
+  const item = document.createElement("li");
+  item.textContent = `${name}: ${words.join(" ")}`;
+  return [item];
 }
 
 function draw() {

@@ -4,7 +4,6 @@ import base64
 import io
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from scanpath3d.evaluation.report.examples import View, picks
@@ -35,12 +34,17 @@ def _jpeg(image: Array) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
+def _semi_axes(radii: Array) -> str:
+    return ", ".join(f"{radius:.2f}" for radius in radii)
+
+
 def _forecast(view: View, method: str, error: float) -> dict[str, Any]:
     scoring = view.results.scoring
     outputs = view.results.first_seeds[method].outputs
     text = f"{scoring.ranking.heading} {number_text(error, scoring.ranking)} {scoring.ranking.unit}."
     if "radii" in outputs and scoring.has_depth:
-        first, last = (", ".join(f"{radius:.2f}" for radius in outputs["radii"][view.window, step]) for step in (0, -1))
+        radii = outputs["radii"][view.window]
+        first, last = _semi_axes(radii[0]), _semi_axes(radii[-1])
         text += f" Region semi-axes (x, y, z): {first} m at the first step, {last} m at the last."
     alternatives = []
     if "alternatives" in outputs:
@@ -52,7 +56,6 @@ def _forecast(view: View, method: str, error: float) -> dict[str, Any]:
 
 def browser_data(results: Results) -> list[dict[str, Any]]:
     """Each window that can be chosen, with every method's forecast. `id` is its name in the page's address."""
-    tracks = results.windows.tracks
     errors = {method: results.first_seed_errors(method) for method in results.ranked}
     shown: list[dict[str, Any]] = []
     for window, reason in _chosen_windows(results).items():
@@ -68,7 +71,7 @@ def browser_data(results: Results) -> list[dict[str, Any]]:
                 "label": f"{len(shown) + 1}. {reason}",
                 "caption": caption,
                 "image": None if image is None else _jpeg(image),
-                "up": tracks.observe(results.windows.last[[window]], np.zeros(1, int))["up"][0].round(3).tolist(),
+                "up": view.up.round(3).tolist(),
                 "observed": view.observed.tolist(),
                 "truth": view.truth.tolist(),
                 "forecasts": {method: _forecast(view, method, errors[method][window]) for method in results.ranked},

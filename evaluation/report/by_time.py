@@ -20,12 +20,13 @@ def by_time_ahead(rows: pd.DataFrame, quantity: Quantity) -> tuple[list[Quantity
     columns = []
     values = {}
     for ahead_s, at_time in rows.set_index("method").groupby("ahead_s"):
-        name = f"{ahead_s:g} s"
-        columns.append(replace(quantity, name=name, heading=name))
-        for end in ("", "_low", "_high"):
-            if quantity.name + end in at_time:
-                values[name + end] = at_time[quantity.name + end]
-    return columns, pd.DataFrame(values, index=pd.Index(rows["method"].unique(), name="method")).reset_index()
+        time = replace(quantity, name=f"{ahead_s:g} s", heading=f"{ahead_s:g} s")
+        columns.append(time)
+        for name, stored_name in zip(time.columns, quantity.columns, strict=True):
+            if stored_name in at_time:
+                values[name] = at_time[stored_name]
+    methods = pd.Index(rows["method"].unique(), name="method")
+    return columns, pd.DataFrame(values, index=methods).reset_index()
 
 
 def by_time_tables(results: Results) -> Iterator[Table]:
@@ -51,10 +52,9 @@ def by_time_plot(results: Results) -> Plot:
     for method, unsorted in results.by_time.groupby("method", sort=False):
         rows = unsorted.sort_values("ahead_s")
         colour = results.colours[method]
-        axes.plot(rows["ahead_s"], rows["error_deg"], color=colour, marker=".", label=method)
-        axes.fill_between(
-            rows["ahead_s"], rows["error_deg_low"], rows["error_deg_high"], color=colour, alpha=0.15, lw=0
-        )
+        means, lows, highs = rows[BY_TIME_ERROR.columns].to_numpy().T
+        axes.plot(rows["ahead_s"], means, color=colour, marker=".", label=method)
+        axes.fill_between(rows["ahead_s"], lows, highs, color=colour, alpha=0.15, lw=0)
     axes.set(xlabel="time ahead (s)", ylabel="error (degrees), lower is better")
     axes.set(xlim=(0, None), ylim=(0, None))
     add_legend(figure)

@@ -12,7 +12,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from scanpath3d.evaluation.metrics import BY_TIME_ERROR, DIRECTIONS, POINTS, Quantity, Scoring
-from scanpath3d.evaluation.report.stage import RECORD_FILE, format_1_report_id
+from scanpath3d.evaluation.report.stage import PAGE_FILE, RECORD_FILE, format_1_report_id
 from scanpath3d.evaluation.report.table import number_text
 from scanpath3d.pipeline.engine.files import read_note
 from scanpath3d.pipeline.engine.log import log
@@ -40,8 +40,8 @@ class _Report:
 
 
 def _estimate(row: pd.Series, quantity: Quantity, with_interval: bool) -> str:
-    text = number_text(row[quantity.name], quantity)
-    low, high = row[f"{quantity.name}_low"], row[f"{quantity.name}_high"]
+    mean, low, high = row[quantity.columns]
+    text = number_text(mean, quantity)
     if with_interval and isfinite(low):
         text += f" ({number_text(low, quantity)} to {number_text(high, quantity)})"
     return text
@@ -102,7 +102,7 @@ def _read(report_id: str, folder: Path) -> _Report:
 
 def _kept_reports(store: Store) -> list[_Report]:
     """The oldest first."""
-    folders = {page.parent.name: page.parent for page in store.reports().glob("*/index.html")}
+    folders = {page.parent.name: page.parent for page in store.reports().glob(f"*/{PAGE_FILE}")}
     if report_id := format_1_report_id(store):
         folders.setdefault(report_id, store.report())
     reports = []

@@ -64,6 +64,13 @@ class View:
         return np.concatenate([np.nan_to_num(paths), places, visible[..., None]], axis=-1).round(3)
 
     @property
+    def up(self) -> Array:
+        """`[3]`: the world's up direction, in the canonical frame."""
+        windows = self.results.windows
+        seen = windows.tracks.observe(windows.last[[self.window]], np.zeros(1, int))
+        return np.asarray(seen["up"][0])
+
+    @property
     def observed(self) -> Array:
         return self.drawable(self.results.windows.keeping(np.array([self.window])).past()[0])
 

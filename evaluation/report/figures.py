@@ -21,9 +21,7 @@ _BINS = 30
 def ranking_plot(results: Results) -> Plot:
     ranking = results.scoring.ranking
     rows = results.in_space("3d").loc[results.ranked]
-    means = rows[ranking.name].to_numpy()
-    lows = rows[f"{ranking.name}_low"].to_numpy()
-    highs = rows[f"{ranking.name}_high"].to_numpy()
+    means, lows, highs = rows[ranking.columns].to_numpy().T
     places = np.arange(len(rows))
 
     figure, (axes,) = new_figure(0.9 + 0.19 * len(rows), width_in=4.6)
@@ -41,17 +39,16 @@ def ranking_plot(results: Results) -> Plot:
 
 
 def _steps(results: Results) -> Plot:
-    numbers = range(1, results.windows.future + 1)
-    names = [results.scoring.step(number).name for number in numbers]
+    steps = results.scoring.steps(results.windows.future)
+    numbers = range(1, len(steps) + 1)
     rows = results.in_space("3d")
     figure, (axes,) = new_figure(3.2)
     for method in results.ranked:
         if method == "linear":
             continue
         colour = results.colours[method]
-        means, lows, highs = (
-            rows.loc[method, [name + end for name in names]].to_numpy(float) for end in ("", "_low", "_high")
-        )
+        row = rows.loc[method]
+        means, lows, highs = np.array([row[step.columns] for step in steps], float).T
         axes.plot(numbers, means, color=colour, marker="." if len(numbers) <= 20 else None, label=method)
         if method in (results.ranked[0], "last_point"):
             axes.fill_between(numbers, lows, highs, color=colour, alpha=0.15, linewidth=0)
@@ -59,7 +56,7 @@ def _steps(results: Results) -> Plot:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     add_legend(figure)
     caption = "Error by step ahead, without linear, which would set the scale."
-    if rows[f"{names[0]}_low"].notna().any():
+    if rows[f"{steps[0].name}_low"].notna().any():
         caption += " Bands are the 95% intervals of the best method and of last_point."
     return Plot("steps", caption, figure)
 
@@ -99,8 +96,7 @@ def _saccades(results: Results) -> Plot:
     axes.plot(quantiles(results.windows.truth()), shares, color="black", linewidth=2.5, label="truth")
     for name, item in results.first_seeds.items():
         if name in results.plan.specs:
-            paths = item.outputs.get("alternatives", item.outputs["path"])
-            axes.plot(quantiles(paths), shares, color=results.colours[name], label=name)
+            axes.plot(quantiles(item.paths), shares, color=results.colours[name], label=name)
     axes.set(xscale="log", xlim=(0.005, 10) if has_depth else (0.1, 180))
     axes.set(xlabel=f"saccade length ({results.scoring.ranking.unit})", ylabel="share that is shorter")
     axes.xaxis.set_major_formatter("{x:g}")
@@ -118,7 +114,8 @@ def _fixations(results: Results) -> Plot:
     durations = table["duration_s"].to_numpy()
     period = 1 / windows_summary(results.plan).rate_hz
     periods_in_a_bin = np.ceil(np.percentile(durations, 99) / period / _BINS)
-    panels = {"duration (s)": (durations, (np.arange(_BINS + 1) * periods_in_a_bin + 0.5) * period)}
+    duration_edges = (np.arange(_BINS + 1) * periods_in_a_bin + 0.5) * period  # durations are whole sample periods
+    panels = {"duration (s)": (durations, duration_edges)}
     if results.scoring.has_depth:
         others = {"distance (m)": length(from_head), "saccade length (m)": length(np.diff(points, axis=0))[unbroken]}
     else:

@@ -22,9 +22,9 @@ class Finding:
     plot: Plot
 
 
-def _margin(other: str, row: pd.Series, column: str, error: Quantity) -> str:
-    """`row[column]` is a paired difference of errors: the best method's less that of `other`."""
-    lead, low, high = -row[column], -row[f"{column}_high"], -row[f"{column}_low"]
+def _margin(other: str, difference: pd.Series, error: Quantity) -> str:
+    """`difference` is the best method's error less that of `other`, and the ends of its interval."""
+    lead, high, low = -difference  # the ends change places with the sign
     if lead == 0:
         return f"It ties with {other}."
     sentence = f"It leads {other} by {number_text(lead, error)} {error.unit}"
@@ -46,7 +46,7 @@ def _by_window(results: Results) -> Finding:
     pairs = results.differences.set_index(["space", "method", "reference"])
     others = {"last_point": "last_point"} | {second: f"the next best, {second},"}
     details = [
-        _margin(words, pairs.loc["3d", best, other], ranking.name, ranking)
+        _margin(words, pairs.loc["3d", best, other][ranking.columns], ranking)
         for other, words in others.items()
         if other != best
     ]
@@ -63,7 +63,7 @@ def _by_time(results: Results) -> Finding:
     details = []
     if best.name != "hold":
         headline += f": {1 - best['error_deg_ratio']:.0%} below holding gaze"
-        details.append(_margin("hold", best, DIFFERENCE.name, BY_TIME_ERROR))
+        details.append(_margin("hold", best[DIFFERENCE.columns], BY_TIME_ERROR))
     return Finding(f"{headline}.", details, by_time_plot(results))
 
 

@@ -19,7 +19,7 @@ from scanpath3d.evaluation.report.latex import as_latex
 from scanpath3d.evaluation.report.plot import Plot, report_style
 from scanpath3d.evaluation.report.record import make_record
 from scanpath3d.evaluation.report.results import Results, gather
-from scanpath3d.evaluation.report.stage import RECORD_FILE, ReportSummary
+from scanpath3d.evaluation.report.stage import PAGE_FILE, RECORD_FILE, ReportSummary
 from scanpath3d.evaluation.report.table import Table
 from scanpath3d.evaluation.report.tables import further_tables, main_table
 from scanpath3d.evaluation.summary import FEWEST_GROUPS
@@ -55,8 +55,8 @@ def _summary(results: Results) -> ReportSummary:
     scoring = results.scoring
     rows = results.in_space("3d")
     names = [metric.name for metric in scoring.distances]
-    dtw = "dtw" if scoring.has_depth else "dtw_deg"
     errors = rows[scoring.ranking.name]
+    dtw = rows["dtw" if scoring.has_depth else "dtw_deg"]
     by_time = []
     if not results.by_time.empty:
         times, by_method = by_time_ahead(results.by_time, BY_TIME_ERROR)
@@ -67,7 +67,7 @@ def _summary(results: Results) -> ReportSummary:
         table=rows[["method", *names, scoring.ratio.name]].round(3).to_dict("records"),
         unit="metres" if scoring.has_depth else "degrees",
         by_time=by_time,
-        finite=bool((errors < float("inf")).all() and (rows[dtw] <= errors + 1e-9).all()),
+        finite=bool((errors < float("inf")).all() and (dtw <= errors + 1e-9).all()),
     )
 
 
@@ -107,5 +107,5 @@ def write_report(plan: Experiment, report_id: str, folder: Path) -> ReportSummar
         windows=browser_data(results),
         has_alternatives=any("alternatives" in item.outputs for item in results.forecasts),
     )
-    (folder / "index.html").write_text(page, "utf-8")
+    (folder / PAGE_FILE).write_text(page, "utf-8")
     return _summary(results)

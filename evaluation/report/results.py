@@ -12,6 +12,7 @@ from scanpath3d.evaluation.report.colours import method_colours
 from scanpath3d.evaluation.scores import Forecasts, object_scores, score_windows
 from scanpath3d.evaluation.summary import paired_differences, summarise, summarise_by_time
 from scanpath3d.model.inference.forecast_table import from_table
+from scanpath3d.model.networks.horizon.spec import horizon_specs
 from scanpath3d.pipeline.gaze_points.scene import read_scene
 from scanpath3d.pipeline.gaze_points.stage import is_direction_only
 from scanpath3d.pipeline.geometry import Array
@@ -99,7 +100,7 @@ class Results:
 
     @property
     def by_time_models(self) -> list[str]:
-        return [name for name in self.plan.all_specs if name not in self.plan.specs]
+        return list(horizon_specs(self.plan))
 
     @cached_property
     def colours(self) -> dict[str, str]:

@@ -68,8 +68,7 @@ class Table:
             return Cell(str(value))
         if not isfinite(value):
             return Cell("")
-        low = row.get(f"{column.name}_low", nan)
-        high = row.get(f"{column.name}_high", nan)
+        low, high = (row.get(name, nan) for name in column.columns[1:])
         bounds = (number_text(low, column), number_text(high, column)) if isfinite(low) else None
         marked = (low > 0 or high < 0) if self.marks == "not zero" else is_best
         return Cell(number_text(value, column), bounds, marked)
@@ -98,6 +97,6 @@ class Table:
         }[self.marks]
 
     def write_csv(self, file: Path) -> None:
-        names = [f"{column.name}{end}" for column in self.columns for end in ("", "_low", "_high")]
+        names = [name for quantity in self.columns for name in quantity.columns]
         rows = self.rows.filter([self.label, *names]) if self.csv is None else self.csv
         rows.map(no_formula).to_csv(file, index=False)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from scanpath3d.evaluation.experiment import BY_TIME_BASELINES, HEURISTICS, ZERO_SHOT
 from scanpath3d.evaluation.metrics import IMAGE, OBJECT_ACCURACY, Quantity
-from scanpath3d.evaluation.predictions.heuristics import RULES
 from scanpath3d.evaluation.report.published import MISPRINTS, PUBLISHED
 from scanpath3d.evaluation.report.results import Results
 from scanpath3d.evaluation.report.table import Table, number_text
@@ -127,14 +126,15 @@ def _margins(results: Results) -> Table:
 def _pairs(results: Results) -> Table:
     """A row for each method, and a column for each that it is compared with."""
     ranking = results.scoring.ranking
-    ends = [f"{ranking.name}{end}" for end in ("", "_low", "_high")]
-    pairs = results.differences.loc[results.differences["space"] == "3d", ["method", "reference", *ends]]
+    pairs = results.differences.loc[results.differences["space"] == "3d", ["method", "reference", *ranking.columns]]
     matrix = pairs.pivot(index="method", columns="reference").reindex(results.ranked)
     rows = {"method": matrix.index}
     columns = []
     for place, reference in enumerate(results.ranked):  # by place, since a method's name may itself end in `_low`
-        columns.append(Quantity(str(place), reference, ranking.unit, signed=True))
-        rows |= {name.replace(ranking.name, str(place)): matrix[name, reference] for name in ends}
+        column = Quantity(str(place), reference, ranking.unit, signed=True)
+        columns.append(column)
+        for name, stored_name in zip(column.columns, ranking.columns, strict=True):
+            rows[name] = matrix[stored_name, reference]
     note = (
         f"Each cell is the row's {ranking.heading} less the column's, paired by window, so a negative one favours the "
         "row. The intervals are not corrected for the number of pairs."
@@ -156,9 +156,8 @@ def _uncertainty(results: Results) -> Table:
     counts = {}
     for item in results.forecasts:
         if "path" in item.outputs:
-            paths = item.outputs.get("alternatives", item.outputs["path"][:, None])
-            counts[item.method] = paths.shape[1]
-            medians.setdefault(item.method, []).append(_median_saccade(results, paths))
+            counts[item.method] = item.paths.shape[1]
+            medians.setdefault(item.method, []).append(_median_saccade(results, item.paths))
     rows = rows.assign(k=pd.Series(counts), **{saccade.name: pd.Series(medians).map(np.mean)})
 
     columns = [Quantity("k", "K"), *(metric for metric in scoring.in_table("uncertainty") if metric.name in rows)]
@@ -199,8 +198,7 @@ def _sequences(results: Results) -> Table:
 
 def _inputs(results: Results) -> Table:
     plan = results.plan
-    known = {name: f"{given} ({RULES[name]})" for name, given in HEURISTICS.items()}
-    known |= {name: spec.inputs(results.windows.observed) for name, spec in plan.all_specs.items()}
+    known = HEURISTICS | {name: spec.inputs(results.windows.observed) for name, spec in plan.all_specs.items()}
     known[ZERO_SHOT] = "observed fixations, last frame; in 3D also the twin's true depth"
     inputs = {method: known.get(method, "external: not known") for method in plan.methods}
     if results.by_time_models:
@@ -221,7 +219,7 @@ def further_tables(results: Results) -> Iterator[Table]:
     if OBJECT_ACCURACY.name in rows:
         note = 'last_point stands for "the same object as now".'
         yield Table("objects", "The object looked at", note, [OBJECT_ACCURACY], rows)
-    steps = [results.scoring.step(number) for number in range(1, results.windows.future + 1)]
+    steps = results.scoring.steps(results.windows.future)
     yield Table("steps", "Error by step ahead", "Step 1 is the next fixation.", steps, rows)
     yield _sequences(results)
     yield _inputs(results)

@@ -103,7 +103,7 @@ def test_plots_put_gaze_where_it_is_and_do_not_grow():
     assert overview.bands["lost"] == f"M750.0 0H{WIDTH}.0V{HEIGHT}H750.0z"
 
     detail = detail_plot(time_s, angles_deg, np.array([[5, 6], [2000, 2001.0]]), np.empty((0, 2)))
-    assert (detail.start_s, detail.end_s) == (1995, 2005)
+    assert (detail.axes.start_s, detail.axes.end_s) == (1995, 2005)
     assert detail.bands == {"fixation": "", "next-fixation": f"M500.0 0H600.0V{HEIGHT}H500.0z", "blink": ""}
     assert all(len(line) < 10_000 for line in overview.lines + detail.lines)
 
