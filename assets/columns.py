@@ -59,7 +59,7 @@ FEATURES = [
     *_column("frame_id", "uint64[fixation]", "A hash of the frame, or 0 where there is none"),
 ]
 MODELS = [
-    *_column("epoch", "int64", "In each run's curve.csv: the epoch, from 1"),
+    *_column("epoch", "int64", "In each run's curve.csv: the epoch, from 1; 0 stands for the first weights"),
     *_column("train_loss", "float64", "The network's own loss, averaged over the epoch"),
     *_column("val_euc", "float64", "The mean error on the validation split: metres, or image lengths in 2D"),
 ]

@@ -25,10 +25,16 @@ def threshold(plan: Experiment) -> Metadata:
     return {"threshold_m": threshold_m(plan)}
 
 
-def _curve(run_folder: Path) -> list[dict[str, float]]:
+def _number(text: str) -> float | None:
+    """Epoch 0, which stands for the first weights, has an empty training loss."""
+    if not text:
+        return None
+    return int(text) if text.isdigit() else float(text)
+
+
+def _curve(run_folder: Path) -> list[dict[str, Any]]:
     with (run_folder / "curve.csv").open(newline="") as file:
-        epochs = [{column: float(value) for column, value in row.items()} for row in csv.DictReader(file)]
-    return [row | {"epoch": int(row["epoch"])} for row in epochs]
+        return [{column: _number(text) for column, text in row.items()} for row in csv.DictReader(file)]
 
 
 def learning_curves(plan: Experiment) -> Metadata:

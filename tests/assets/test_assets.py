@@ -147,6 +147,13 @@ def test_each_epoch_is_in_the_run_s_log_and_the_curve_is_on_the_asset(tmp_path, 
     assert all(f"{error:.3f}" in shown for error in curve["val_euc"])
 
 
+def test_a_curve_may_start_with_the_first_weights(tmp_path, launch):
+    train = {"models": ["horizon"], "epochs": 1, "variants": {"horizon": {"width": 8, "blocks": 1}}}
+    result = launch(table_study(tmp_path, train=train), ASSETS[:7])
+    error = pd.read_csv(tmp_path / "store/models/horizon/curve.csv")["val_angle_deg"][0]
+    assert re.search(rf"\| +0 \| +\| +{error:.3f} \|", metadata(result, "models")["curve of horizon.seed0"].md_str)
+
+
 def test_each_fold_has_its_own_curve(tmp_path, launch):
     result = launch(table_study(tmp_path, 6, split={"folds": 2}, train=TINY_MODEL), ASSETS[:7])
     curves = {key: value.md_str for key, value in metadata(result, "models").items() if key.startswith("curve")}
