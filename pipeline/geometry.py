@@ -106,3 +106,8 @@ def box_crossing(origins: Array, directions: Array, low: Array, high: Array) -> 
         a, b = ((low - origins) / directions).T, ((high - origins) / directions).T
     near, far = np.fmin(a, b), np.fmax(a, b)
     return np.fmax(np.fmax(near[0], near[1]), near[2]), np.fmin(np.fmin(far[0], far[1]), far[2])
+
+
+def has_unit_length(quaternions: Array) -> Array:
+    """`[..., 4]` -> bool `[...]`, allowing for files that round them to a few digits."""
+    return np.asarray(np.abs(length(quaternions) - 1) <= 0.05)

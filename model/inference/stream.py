@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import SECOND, Array, length, unit
+from scanpath3d.pipeline.geometry import SECOND, Array, has_unit_length, length, unit
 from scanpath3d.pipeline.recordings.recording import rate_of
 from scanpath3d.pipeline.recordings.sample_rules import SENTINELS, Fault, Rays, SampleRules, has_direction
 
@@ -54,7 +54,7 @@ def _pose(values: ArrayLike | None) -> Array:
     quaternion = pose[3:]
     if pose[:3].tolist() in _LOST_POSITIONS or quaternion.tolist() in _LOST_QUATERNIONS:
         return np.full(7, np.nan)
-    if abs(length(quaternion) - 1) > 0.05:
+    if not has_unit_length(quaternion):
         raise UserError(f"push takes a pose x, y, z, qx, qy, qz, qw with a unit quaternion, not {quaternion}.")
     pose[3:] = unit(quaternion)
     return pose

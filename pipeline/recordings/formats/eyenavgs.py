@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from scanpath3d.pipeline.errors import UserError
-from scanpath3d.pipeline.geometry import Array, length, unit
+from scanpath3d.pipeline.geometry import Array, has_unit_length, unit
 from scanpath3d.pipeline.recordings.formats.columns import read_columns, stack
 from scanpath3d.pipeline.recordings.formats.conventions import OPENXR
 from scanpath3d.pipeline.recordings.formats.ordering import in_time_order
@@ -52,7 +52,7 @@ def _read_frames(file: Path) -> tuple[Array, dict[str, Array]]:
 
 def _rotations(quaternions: Array) -> tuple[Rotation, Array]:
     """Rotations from `[n, 4]`, and which of them `[n]` are real. The rest are the identity."""
-    real = np.abs(length(quaternions) - 1) < 0.05
+    real = has_unit_length(quaternions)
     return Rotation.from_quat(np.where(real[:, None], quaternions, [0, 0, 0, 1])), real
 
 

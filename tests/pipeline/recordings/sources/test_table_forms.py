@@ -266,7 +266,7 @@ def test_a_time_of_no_known_form_is_named(tmp_path):
         read_table(tmp_path, TABLE.assign(time_s=times))
 
 
-def test_the_head_is_interpolated_from_its_own_file_but_not_across_a_gap(tmp_path):
+def test_the_head_is_carried_on_from_its_own_file_but_not_across_a_gap(tmp_path):
     fast = Wearer(120)
     gaze = fast.rays(fast.in_head).drop(columns=HEAD + TURN)
     options = {"head_file": "head.csv", "direction_frame": "head"}
@@ -275,12 +275,24 @@ def test_the_head_is_interpolated_from_its_own_file_but_not_across_a_gap(tmp_pat
 
     WEARER.poses().assign(valid=~IN_BLINK).to_csv(tmp_path / "head.csv", index=False)
     recording, points = read_table(tmp_path, gaze, **options)
-    assert np.flatnonzero(~points["valid"]).tolist() == list(range(177, 192))
+    assert np.flatnonzero(~points["valid"]).tolist() == [1, 2, 3, *range(183, 192), 193, 194, 195]
     valid = points["valid"]
-    np.testing.assert_allclose(points[XYZ][valid] * recording.setup.to_source, fast.points[valid], atol=2e-3)
+    np.testing.assert_allclose(points[XYZ][valid] * recording.setup.to_source, fast.points[valid], atol=4e-3)
 
     with pytest.raises(UserError, match=r"head\.csv: .*one clock"):
         read_table(tmp_path, gaze.assign(time_s=gaze["time_s"] + 100), **options)
+
+
+def test_no_sample_depends_on_a_later_row_of_the_head_file(tmp_path):
+    fast = Wearer(120)
+    gaze, head = fast.rays(fast.in_head).drop(columns=HEAD + TURN), WEARER.poses()
+    moved = head.copy()
+    moved.loc[30:, HEAD] += 0.1
+    found = []
+    for poses in (head, moved):
+        poses.to_csv(tmp_path / "head.csv", index=False)
+        found.append(read_table(tmp_path, gaze, head_file="head.csv", direction_frame="head")[1][XYZ])
+    assert np.flatnonzero(found[0].fillna(0).ne(found[1].fillna(0)).any(axis=1))[0] == 4 * 30
 
 
 def test_a_missing_scan_is_blamed_on_its_setting(tmp_path):
