@@ -46,7 +46,7 @@ def weights_file(model: str | Path) -> Path:
     file = path if path.is_file() else path / WEIGHTS
     if file.is_file():
         return file
-    if path.name == SHIPPED.name:
+    if path == Path(SHIPPED.name):
         return SHIPPED / WEIGHTS
     raise UserError(f"{model} holds no {WEIGHTS}. Give a model folder, such as data/demo/models/paper.")
 

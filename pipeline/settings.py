@@ -22,6 +22,12 @@ from scanpath3d.pipeline.recordings.sources import SOURCES, AnySource
 from scanpath3d.pipeline.section import Location, Section, beside_the_file, faults_of
 
 
+def _folder_or_shipped(path: Path, info: ValidationInfo) -> Path:
+    """`pretrained` names the model that ships, unless the user has a folder of that name."""
+    folder = beside_the_file(path, info)
+    return path if path == Path("pretrained") and not folder.exists() else folder
+
+
 def _folder_or_hub_name(name: str, info: ValidationInfo) -> str:
     folder = beside_the_file(Path(name), info)
     return str(folder) if folder.is_dir() else name
@@ -112,7 +118,7 @@ class Train(Section):
     models: list[MethodName] | None = None
     epochs: PositiveInt | None = None
     seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
-    start_from: dict[MethodName, Location] = Field(default_factory=dict)
+    start_from: dict[MethodName, Annotated[Path, AfterValidator(_folder_or_shipped)]] = Field(default_factory=dict)
     variants: dict[MethodName, dict[str, Any]] = Field(default_factory=dict)
 
 

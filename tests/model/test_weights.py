@@ -60,12 +60,13 @@ def test_model_json_is_the_metadata_to_read(file):
     assert json.loads(file.with_name("model.json").read_text())["spec"]["width"] == 16
 
 
-def test_pretrained_is_the_shipped_model_unless_the_user_has_one_of_that_name(tmp_path):
-    assert weights_file(tmp_path / "pretrained") == SHIPPED / WEIGHTS
+def test_pretrained_is_the_shipped_model_unless_the_user_has_one_of_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert weights_file("pretrained") == SHIPPED / WEIGHTS
+    with pytest.raises(UserError, match="holds no"):
+        weights_file("mistyped/pretrained")
     untrained(tmp_path / "pretrained")
-    assert weights_file(tmp_path / "pretrained") == tmp_path / "pretrained" / WEIGHTS
-    with pytest.raises(UserError, match="holds no weights"):
-        weights_file(tmp_path)
+    assert weights_file("pretrained").resolve() == tmp_path / "pretrained" / WEIGHTS
 
 
 def test_a_forecast_that_is_not_finite_is_refused(tmp_path):
