@@ -43,6 +43,13 @@ class Forecast:
         return length((local[:-1] - local[-1]) / self.radii) <= 1
 
 
+def _image(frame: Array) -> Image.Image:
+    pixels = np.array(frame)  # a copy: cameras reuse their buffers
+    if pixels.dtype != np.uint8:
+        raise UserError(f"push takes a frame of uint8 values from 0 to 255, not of {pixels.dtype}. Convert it.")
+    return Image.fromarray(pixels)
+
+
 class FixationForecaster:
     """The part of `LiveForecaster` that serves models which forecast fixations."""
 
@@ -77,7 +84,7 @@ class FixationForecaster:
         if sample.restarts:
             self._restart()
         if frame is not None and self._encoder:
-            image = Image.fromarray(np.array(frame))  # a copy: cameras reuse their buffers
+            image = _image(frame)
             self._latest_frame = sample.time_ns, Frame(lambda: resize(image))
         point = self._point_of(sample)
         if point is None:

@@ -81,6 +81,11 @@ def test_a_push_does_not_wait_for_the_encoder(models, monkeypatch):
     assert live.wait().time_ns > samples[-40][0]
 
 
+def test_a_frame_of_floats_is_refused(models):
+    with pytest.raises(UserError, match="uint8"):
+        LiveForecaster(models / "lookahead").push(*samples_of(gaze_table(1))[0], np.zeros((30, 40, 3)))
+
+
 def test_slower_data_is_refused_with_the_way_to_train_for_it(models, tmp_path):
     gaze_table(20, 10).to_csv(tmp_path / "slow.csv")
     with pytest.raises(UserError, match="rate_hz = 10"):
