@@ -112,11 +112,14 @@ def thresholds(settings: Settings, thresholds_m: list[float]) -> str:
     plan = Experiment(settings)
     plan.check()
     require(plan, [RECORDINGS, GAZE_POINTS], "thresholds", GAZE_POINTS.name)
-    plan.require_split("train")
-    target = settings.fixations.mean_duration_s or _PAPER_MEAN_FIXATION_S
-    picked = pick_threshold(plan, plan.in_split("train"), target)
-    table = plain(sweep(plan, sorted({*thresholds_m, picked})).to_dict("records"))
-    return (
-        f"{table}\n\n{picked} m gives the training sequences fixations of {target} s on average.\n"
-        "On all of ADT's apartment, the paper has 87,000 training windows, and 646 test windows of 2.8 s."
-    )
+    if plan.pools_folds:  # no threshold is picked, since every person is tested in some fold
+        finding = "These are the counts of the first fold."
+    else:
+        plan.require_split("train")
+        target = settings.fixations.mean_duration_s or _PAPER_MEAN_FIXATION_S
+        picked = pick_threshold(plan, plan.in_split("train"), target)
+        thresholds_m = [*thresholds_m, picked]
+        finding = f"{picked} m gives the training sequences fixations of {target} s on average."
+    table = plain(sweep(plan.folds[0], sorted(set(thresholds_m))).to_dict("records"))
+    paper = "On all of ADT's apartment, the paper has 87,000 training windows, and 646 test windows of 2.8 s."
+    return f"{table}\n\n{finding}\n{paper}"

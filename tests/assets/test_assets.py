@@ -161,6 +161,15 @@ def test_each_fold_has_its_own_curve(tmp_path, launch):
     assert len(set(curves.values())) == 2
 
 
+def test_thresholds_counts_the_first_fold_of_a_cross_validation(tmp_path, capsys):
+    file = table_study(tmp_path, 6, split={"folds": 2})
+    build(file, TO_WINDOWS)
+    assert main(["thresholds", str(file), "--at", "0.05"]) == 0
+    _, _, train, test, _ = capsys.readouterr().out.splitlines()[1].split()
+    splits = pd.read_parquet(tmp_path / "store/folds/1/windows.parquet")["split"]
+    assert (int(train), int(test)) == ((splits == "train").sum(), (splits == "test").sum())
+
+
 def test_frames_follow_the_settings_and_not_the_selection(adt, tmp_path, launch):
     file = write_settings(tmp_path, source={"path": adt, "sequences": NAMES[:1]}, train={"models": []})
     assets = [*TO_WINDOWS[:3], "frames"]
