@@ -23,15 +23,14 @@ from scanpath3d.pipeline.settings import Settings
 
 T = TypeVar("T")
 
-# One library thread per process: torch stages raise their own count. The allocator has one heap, of huge pages.
+# One library thread per process: torch stages raise their own count. The allocator takes huge pages.
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # a loaded encoder is no leak
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    "MALLOC_ARENA_MAX": "1",
 }
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # of glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4  # of glibc's malloc.h
 _idle: list[Any] = []  # one-process pools. The last used is reused first, since it has the libraries loaded.
 
 
@@ -62,13 +61,14 @@ def _die_with(parent: int) -> None:
 def keeping_freed_memory(function: Callable[[], T]) -> T:
     """Call `function` in a process that from now on reuses large blocks, and does not hand them back to the system.
 
-    Faulting fresh pages in for every activation slows training in float32. Other work goes without,
-    since its peak would be what all its jobs took together.
+    Faulting fresh pages in for every activation slows training. Other work goes without, since its peak would be what
+    all its jobs took together.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**30)
+        mallopt(_M_TOP_PAD, 2**26)  # the size of a thread's heaps, so that an empty one stays
     return function()
 
 
@@ -129,7 +129,7 @@ def isolated(function: Callable[[], T], unwanted: Callable[[], bool] = lambda: F
     return outcome
 
 
-def _finds_gpu() -> bool:
+def finds_gpu() -> bool:
     import torch
 
     return torch.cuda.is_available() or torch.backends.mps.is_available()
@@ -145,7 +145,7 @@ def jobs_at_once(settings: Settings, load: str, jobs: int) -> int:
     on_cpu = min(max(cores() // (compute.threads or cores()), 1), jobs)
     if on_cpu == 1 or compute.device == "cpu":
         return on_cpu
-    has_gpu = compute.device != "auto" or isolated(_finds_gpu) is True  # this process never loads torch
+    has_gpu = compute.device != "auto" or isolated(finds_gpu) is True  # this process never loads torch
     return 1 if has_gpu else on_cpu  # processes on one GPU would only divide its memory
 
 
