@@ -16,7 +16,7 @@ import torch
 from benchmarks.encoder import BATCH, our_encoder, sample_images
 from benchmarks.measure import in_worker, print_table, seconds_in_turns
 from benchmarks.plain_torch import StockEncoder
-from benchmarks.steps import our_step, take_kept_step
+from benchmarks.steps import our_step, take_kept_steps
 from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.paper import network as paper
 from scanpath3d.pipeline.engine.workers import isolated, keeping_freed_memory
@@ -55,10 +55,6 @@ def _patched_encoder(hardware: Hardware, name: str, stand_in: object) -> Work:
         return partial(our_encoder(hardware), sample_images(IMAGES))
 
 
-def _not_packed(hardware: Hardware) -> Work:
-    return _patched_encoder(hardware, "PackedLinear", lambda layer, rows: layer)
-
-
 def _stock_with_two_products(name: str) -> StockEncoder:
     stock = StockEncoder(name)
     stock.network.set_attn_implementation("eager")
@@ -73,7 +69,6 @@ def _encoder_tricks() -> list[list[object]]:
         "The rewritten DINOv2, with its attention": _patched_encoder(hardware, "load_dinov2", StockEncoder),
         "The same, beside stock eager attention": _patched_encoder(hardware, "load_dinov2", _stock_with_two_products),
         "Attention as two products": patch.object(dinov2, "attend", _fused_attention)(whole),
-        "oneDNN's private operators": _not_packed(hardware),
         "Per-core pieces": not_in_pieces,
     }
     rows = _gains("DINOv2-B", whole, without, rounds=9)
@@ -84,9 +79,13 @@ def _encoder_tricks() -> list[list[object]]:
         finally:
             busy.kill()
 
+    int8 = replace(hardware, bfloat16=False, int8=True)  # as on a CPU without bfloat16
+    without = {"The rewritten DINOv2": _patched_encoder(int8, "load_dinov2", StockEncoder)}
+    rows += _gains("DINOv2-B in int8", partial(our_encoder(int8), sample_images(IMAGES)), without)
+
     float32 = replace(hardware, bfloat16=False)
-    whole = partial(our_encoder(float32), sample_images(IMAGES))
-    return rows + _gains("DINOv2-B in float32", whole, {"oneDNN's private operators": _not_packed(float32)}, rounds=4)
+    without = {"Linear layers in oneDNN": _patched_encoder(float32, "OneDnnLinear", lambda layer: layer)}
+    return rows + _gains("DINOv2-B in float32", partial(our_encoder(float32), sample_images(IMAGES)), without, rounds=4)
 
 
 def _training_tricks() -> list[list[object]]:
@@ -103,11 +102,13 @@ def _training_tricks() -> list[list[object]]:
     return _gains("A step of `paper`", whole, without)
 
 
-def _allocator() -> list[list[object]]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as ordinary:
-        whole = partial(isolated, partial(keeping_freed_memory, take_kept_step))
-        without = {"The allocator's settings": lambda: ordinary.submit(take_kept_step).result()}
-        return _gains("A step of `paper`", whole, without)
+def _allocator() -> Iterator[list[object]]:
+    for name in ("paper", "lookahead_gaze"):
+        steps = partial(take_kept_steps, name)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as ordinary:
+            whole = partial(isolated, partial(keeping_freed_memory, steps))
+            without = {"The allocator's settings": lambda steps=steps: ordinary.submit(steps).result()}
+            yield from _gains(f"A step of `{name}`", whole, without)
 
 
 def tricks() -> Iterator[list[object]]:

@@ -18,7 +18,7 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, has_bfloat16
 from scanpath3d.pipeline.features.int8 import int8_layers, recording_sizes, swap
-from scanpath3d.pipeline.features.layers import PackedLinear
+from scanpath3d.pipeline.features.layers import OneDnnLinear
 from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import resize
@@ -77,13 +77,12 @@ def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
 
 
 def _prepare_linear_layers(network: Dinov2, hardware: Hardware) -> None:
-    packs = hardware.device.type == "cpu" and has_bfloat16(hardware.device)
     linear_layers = {path: layer for path, layer in network.named_modules() if isinstance(layer, nn.Linear)}
     for path, layer in linear_layers.items():
         if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
             layer.bfloat16()
-        if packs:
-            network.set_submodule(path, PackedLinear(layer, rows=1 + GRID * GRID))
+        elif hardware.device.type == "cpu" and has_bfloat16(hardware.device):
+            network.set_submodule(path, OneDnnLinear(layer))
 
 
 def _turns(device: torch.device) -> list[AbstractContextManager[Any]]:

@@ -1,10 +1,8 @@
 """Attention and linear layers, in the forms that are fastest on a CPU with bfloat16 instructions."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import linear, scaled_dot_product_attention
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
@@ -24,14 +22,13 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
     return mixed.transpose(1, 2).flatten(2)
 
 
-class PackedLinear(nn.Module):
-    """A frozen `layer`, its weights laid out once for oneDNN and about `rows` rows, as `torch.compile` would do."""
+class OneDnnLinear(nn.Module):
+    """A frozen float32 `layer` in oneDNN, which torch itself uses only for bfloat16. It is faster on AMD's CPUs."""
 
-    def __init__(self, layer: nn.Linear, rows: int) -> None:
+    def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, rows)
-        self._bias = layer.bias
+        self._weight = layer.weight.to_mkldnn()
+        self._bias = layer.bias.to_mkldnn()
 
-    def forward(self, input: Tensor) -> Any:
-        x = input.to(self._weight.dtype)
-        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input.to_mkldnn(), self._weight, self._bias).to_dense()
