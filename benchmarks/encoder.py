@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,13 @@ import torch
 from benchmarks.inputs import ENCODER, KEPT, sample_video
 from benchmarks.measure import best_seconds, cosine, in_worker, print_table
 from benchmarks.plain_torch import StockEncoder, features
-from scanpath3d.pipeline.features.encoder import Encoder
+from scanpath3d.pipeline.features.cache import PATCHES
+from scanpath3d.pipeline.features.encoder import Encoder, normalise
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import Video
 from scanpath3d.pipeline.settings import Compute
+from scanpath3d.pipeline.streams import chunks
 
 IMAGES = 16
 BATCH = 4  # for the stock tools, which are faster on a CPU with this than with the plain recipe's 32
@@ -38,15 +42,39 @@ def _compiled(bfloat16: bool) -> Encode:
     return _stock(torch.compile(StockEncoder(), options={"freezing": True}, dynamic=False), bfloat16)
 
 
+def _exported() -> Path:
+    file = KEPT / "dinov2.onnx"
+    if not file.exists():
+        example = (torch.zeros(BATCH, 3, 224, 224),)
+        torch.onnx.export(StockEncoder(), example, file, input_names=["pixels"], verbose=False)
+    return file
+
+
+def _openvino(bfloat16: bool) -> Encode:
+    """In its throughput mode, in which each core takes whole batches."""
+    import openvino
+
+    options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
+    requests = openvino.AsyncInferQueue(openvino.Core().compile_model(_exported(), "CPU", options))
+    requests.set_callback(lambda request, out: np.copyto(out, request.get_output_tensor().data[:, 1:]))
+
+    def encode(images: Array) -> Array:
+        patches = np.empty((len(images), PATCHES, requests[0].get_output_tensor().shape[2]), np.float32)
+        for rows in chunks(len(images), BATCH):
+            requests.start_async(normalise(torch.from_numpy(images[rows])).contiguous().numpy(), patches[rows])
+        requests.wait_all()
+        return patches
+
+    return encode
+
+
 def _onnx_runtime(int8: bool) -> Encode:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
 
-    exported, quantized = KEPT / "dinov2.onnx", KEPT / "dinov2-int8.onnx"
+    exported, quantized = _exported(), KEPT / "dinov2-int8.onnx"
     if not quantized.exists():
-        example = (torch.zeros(BATCH, 3, 224, 224),)
-        torch.onnx.export(StockEncoder(), example, exported, input_names=["pixels"], verbose=False)
         quantize_dynamic(exported, quantized, op_types_to_quantize=["MatMul"], per_channel=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
@@ -70,6 +98,8 @@ def contenders() -> dict[str, Encode]:
     found[f"`torch.compile`, {precision}"] = _compiled(hardware.bfloat16)
     found["ONNX Runtime, float32"] = _onnx_runtime(int8=False)
     found["ONNX Runtime, int8"] = _onnx_runtime(int8=True)
+    if find_spec("openvino"):
+        found[f"OpenVINO, {precision}"] = _openvino(hardware.bfloat16)
     found["Ours, float32"] = our_encoder(Hardware(hardware.device, bfloat16=False))
     found["Ours, int8"] = our_encoder(replace(hardware, int8=True))
     if hardware.bfloat16:
