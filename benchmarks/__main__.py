@@ -6,6 +6,7 @@ import time
 
 PARTS = [  # modules of this package
     "chain",
+    "gpu",
     "models",
     "encoder",
     "steps",

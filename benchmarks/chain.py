@@ -26,6 +26,7 @@ from benchmarks.measure import (
     in_worker,
     measured,
     print_comparisons,
+    print_table,
 )
 from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.model.stage import MODELS
@@ -99,44 +100,33 @@ def _plain(file: Path) -> tuple[dict[str, Cost], float, float]:
     It borrows our fixations and windows, which take no time to speak of, and writes no report.
     """
     plan, scratch = plan_of(file), file.parent
-    windows = {split: load_split(plan, split) for split in SPLITS}
     with measured() as whole:
         images = _plain_frames(plan, scratch)
         with measured() as encoding:
             from benchmarks import plain_torch
+            from scanpath3d.model.inference.forecast import forecast
 
             encoder = plain_torch.StockEncoder().to(plain_torch.DEVICE)
             with measured() as sample:
                 tokens = plain_torch.features(encoder, images[:PLAIN_SAMPLE])
             del encoder
         with measured() as training:
-            from scanpath3d.model.inference.forecast import forecast
-            from scanpath3d.model.saved import load_model
-            from scanpath3d.model.training.examples import Examples, mean_error
-
-            mapped = {split: plain_torch.MappedFeatures(scratch / f"{split}.npy") for split in SPLITS}
-            metadata = load_model(plan.store.model("paper")).metadata
-            errors = []
-            for model in plain_torch.epochs(metadata, windows["train"], mapped["train"]):
-                errors.append(mean_error(model, Examples(windows["val"], mapped["val"])))
-        test = windows["test"]
-        for pair in zip(forecast(model, test.tracks, test.last, mapped["test"])["path"], test.truth(), strict=True):
+            model, error = plain_torch.train(plan, scratch)
+        test, mapped = load_split(plan, "test"), plain_torch.MappedFeatures(scratch / "test.npy")
+        for pair in zip(forecast(model, test.tracks, test.last, mapped)["path"], test.truth(), strict=True):
             plain.metrics(*pair)
 
     other_frames_s = sample.seconds * (len(images) / len(tokens) - 1)
     encoding.seconds += other_frames_s
     whole.seconds += other_frames_s
-    agreement = cosine(tokens, np.concatenate([mapped[split].tokens[: len(tokens)] for split in SPLITS])[: len(tokens)])
-    return {"whole": whole, "features": encoding, "models": training}, agreement, min(errors)
+    ours = np.concatenate([np.load(scratch / f"{split}.npy", mmap_mode="r")[: len(tokens)] for split in SPLITS])
+    agreement = cosine(tokens, ours[: len(tokens)])
+    return {"whole": whole, "features": encoding, "models": training}, agreement, error
 
 
 def _settings(folder: Path, size: tuple[int, int]) -> Path:
     sequences = simulate(size[0], seconds=size[1], video_px=1408, video_fps=30)
     return settings_file(folder, source={"path": sequences[0].parent}, train={"models": ["paper"]})
-
-
-def _adt_hours(costs: list[Cost], scale: float) -> str:
-    return "hours for ADT " + " and ".join(f"{cost.seconds * scale / 3600:.2f}" for cost in costs)
 
 
 def _compare(folder: Path, size: tuple[int, int], matrix_rate: float) -> Iterator[Comparison]:
@@ -154,20 +144,19 @@ def _compare(folder: Path, size: tuple[int, int], matrix_rate: float) -> Iterato
     caches = plan.summaries(FEATURES.step).values()
     frames = sum(cache.encoded for cache in caches)
     precision = next(iter(caches)).precisions[0]
-    costs = [stock["features"], ours["features"]]
-    notes = [f"cosine {agreement:.4f}", share(frames * ENCODER_GFLOP, "features")]
-    notes += [_adt_hours(costs, ADT_FIXATIONS / frames)] if size == LARGE else []
-    yield Comparison(f"Features, {precision}", f"{frames:,} frames", *costs, notes="; ".join(notes))
+    notes = f"cosine {agreement:.4f}; {share(frames * ENCODER_GFLOP, 'features')}"
+    yield Comparison(
+        f"Features, {precision}", f"{frames:,} frames", stock["features"], ours["features"], 0, notes, frames
+    )
 
     runs = list(plan.summaries(MODELS.step).values())
     epochs, windows = plan.specs["paper"].epochs, runs[0].train_windows
-    costs = [stock["models"], ours["models"]]
     errors = ", ".join(f"{run.val_euc:.3f}" for run in runs)
-    notes = [f"validation EUC {plain_error:.3f}, and ours by seed {errors}"]
-    notes += [share(epochs * windows * TRAINING_GFLOP, "models")]
-    notes += [_adt_hours(costs, ADT_TRAINING_WINDOWS / windows)] if size == LARGE else []
+    notes = f"validation EUC {plain_error:.3f}, and ours by seed {errors}; "
+    notes += share(epochs * windows * TRAINING_GFLOP, "models")
     target = 8.5 if size == LARGE and precision == "bfloat16" else 0
-    yield Comparison("Training `paper`", f"{epochs} x {windows:,} windows", *costs, target, "; ".join(notes))
+    label = f"{epochs} x {windows:,} windows"
+    yield Comparison("Training `paper`", label, stock["models"], ours["models"], target, notes, windows)
 
     label = f"{size[0]} x {size[1]} s"
     yield Comparison("Whole chain", label, stock["whole"], ours["whole"])
@@ -177,12 +166,22 @@ def _compare(folder: Path, size: tuple[int, int], matrix_rate: float) -> Iterato
             yield Comparison(f"Whole chain, {way}", label, stock["whole"], cost_of(run))
 
 
-def chain(scratch: Path) -> Iterator[Comparison]:
+def _for_adt(small: Comparison, large: Comparison, count: int) -> list[object]:
+    """Hours for `count` frames or windows, on the line through both sizes. Loading is then counted only once."""
+    scale = (count - small.count) / (large.count - small.count)
+    sides = [(small.plain.seconds, large.plain.seconds), (small.ours.seconds, large.ours.seconds)]
+    return [large.work, count, *((few + scale * (many - few)) / 3600 for few, many in sides)]
+
+
+def chain(scratch: Path) -> None:
     matrix_rate = in_worker(_matrix_rate)
-    yield from _compare(scratch / "large", LARGE, matrix_rate)
-    yield from _compare(scratch / "small", SMALL, matrix_rate)
+    large = list(_compare(scratch / "large", LARGE, matrix_rate))
+    small = list(_compare(scratch / "small", SMALL, matrix_rate))
+    print_comparisons(large + small)
+    projections = map(_for_adt, small, large, (ADT_FIXATIONS, ADT_TRAINING_WINDOWS))
+    print_table(["Projected for ADT", "Frames or windows", "Plain, hours", "Ours, hours"], projections)
 
 
 if __name__ == "__main__":
     with scratch_folder() as folder:
-        print_comparisons(chain(folder))
+        chain(folder)

@@ -132,6 +132,7 @@ class Comparison:
     ours: Cost
     target: float = 0  # the least speed-up wanted, if any
     notes: str = ""
+    count: int = 0  # of frames or windows, where the work is projected to another size
 
     def cells(self) -> list[object]:
         ratio = self.plain.seconds / self.ours.seconds

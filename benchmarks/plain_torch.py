@@ -10,16 +10,19 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from benchmarks.inputs import ENCODER
+from scanpath3d.evaluation.experiment import Experiment
 from scanpath3d.model.batches import make_batch, make_truth, to_device
 from scanpath3d.model.networks.network import Batch, Network, sinusoid
 from scanpath3d.model.networks.paper.spec import PaperSpec
 from scanpath3d.model.networks.spec import Sizes
-from scanpath3d.model.saved import Model, WindowMetadata
+from scanpath3d.model.saved import Model, WindowMetadata, load_model
+from scanpath3d.model.training.examples import Examples, mean_error
 from scanpath3d.pipeline.features.encoder import normalise
 from scanpath3d.pipeline.features.hardware import choose_hardware
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.settings import Compute
 from scanpath3d.pipeline.streams import chunks
+from scanpath3d.pipeline.windows.load import load_split
 from scanpath3d.pipeline.windows.tracks import Windows
 
 DEVICE = choose_hardware(Compute()).device
@@ -96,7 +99,7 @@ def adamw(network: nn.Module) -> torch.optim.Optimizer:
     return torch.optim.AdamW(network.parameters(), PAPER.learning_rate, weight_decay=PAPER.weight_decay)
 
 
-def epochs(metadata: WindowMetadata, windows: Windows, mapped: MappedFeatures) -> Iterator[Model]:
+def _epochs(metadata: WindowMetadata, windows: Windows, mapped: MappedFeatures) -> Iterator[Model]:
     """The model after each epoch. It is given the batches that ours was."""
     torch.manual_seed(metadata.seed)
     network = PlainPaper(metadata.sizes).to(DEVICE)
@@ -112,3 +115,13 @@ def epochs(metadata: WindowMetadata, windows: Windows, mapped: MappedFeatures) -
             network.loss(batch, truth).backward()
             optimizer.step()
         yield model
+
+
+def train(plan: Experiment, folder: Path) -> tuple[Model, float]:
+    """On the `.npy` file of each split in `folder`. Gives the last model, and the least validation error."""
+    metadata = load_model(plan.store.model("paper")).metadata
+    validation = Examples(load_split(plan, "val"), MappedFeatures(folder / "val.npy"))
+    errors = []
+    for model in _epochs(metadata, load_split(plan, "train"), MappedFeatures(folder / "train.npy")):
+        errors.append(mean_error(model, validation))
+    return model, min(errors)
