@@ -2,17 +2,16 @@
 
 import json
 import shutil
-import tempfile
-import timeit
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from scanpath3d import run
+from benchmarks.inputs import scratch_folder, settings_file
+from benchmarks.measure import best_seconds, print_table
 from scanpath3d.evaluation.report.compare import compare
 from scanpath3d.pipeline.settings import load_settings
 from scanpath3d.pipeline.store import Store
-
-SETTINGS = 'store = "store"\nsource = { kind = "simulated", count = 4, seconds = 8 }\ntrain = { models = [] }\n'
+from tests.helpers import build
 
 
 def _add_reports(store: Store, count: int) -> None:
@@ -24,19 +23,15 @@ def _add_reports(store: Store, count: int) -> None:
         file.write_text(json.dumps(record))
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "settings.toml")
-        file.write_text(SETTINGS)
-        run(file)
-        settings = load_settings(file)
-        print("\n| Kept reports | Seconds, after the imports | Milliseconds a report |")
-        print("|--:|--:|--:|")
-        for count in (10, 100):
-            _add_reports(Store(settings.store), count)
-            seconds = min(timeit.repeat(partial(compare, settings), number=1, repeat=3))
-            print(f"| {count} | {seconds:.3g} | {1000 * seconds / count:.1f} |", flush=True)
+def _rows(file: Path) -> Iterator[list[object]]:
+    settings = load_settings(file)
+    for count in (10, 100):
+        _add_reports(Store(settings.store), count)
+        yield [count, *best_seconds({"compare": partial(compare, settings)}, 3).values()]
 
 
 if __name__ == "__main__":
-    main()
+    with scratch_folder() as folder:
+        file = settings_file(folder, source={"count": 4, "seconds": 8}, train={"models": []})
+        build(file)
+        print_table(["Kept reports", "Seconds, after the imports"], _rows(file))

@@ -4,14 +4,12 @@ A loopback server holds each request for 40 ms and all of them to 100 Mbit/s. It
 the real sample in SCANPATH3D_REAL_DATA, with seven fixations a second. The time is that of the whole `frames` stage.
 """
 
-import os
 import sys
-import tempfile
 import time
-from pathlib import Path
 
+from benchmarks.inputs import real_data, scratch_folder, settings_file
 from tests.adt_server import AdtServer
-from tests.helpers import TO_WINDOWS, build, write_settings
+from tests.helpers import TO_WINDOWS, build
 from tests.long_sequence import LongVideo, offer_long_sequences
 
 SECONDS = 120
@@ -20,13 +18,15 @@ LINE_MBIT_S = 100
 
 
 def main(count: int = 3) -> None:
-    sample = Path(os.environ["SCANPATH3D_REAL_DATA"], "adt-sample/Apartment_sample_M1292")
+    if (sample := real_data("adt-sample/Apartment_sample_M1292")) is None:
+        print("Skipped: SCANPATH3D_REAL_DATA has no adt-sample.")
+        return
     names = [f"Apartment_release_work_seq{number:03}_M1292" for number in range(count)]
     video = LongVideo(sample, SECONDS)
-    with tempfile.TemporaryDirectory() as scratch, AdtServer() as server:
+    with scratch_folder() as scratch, AdtServer() as server:
         offer_long_sequences(server, sample, names, video)
-        links = server.write_links(Path(scratch, "links.json"))
-        file = write_settings(Path(scratch), source={"links": links}, features={"always": True}, compute={})
+        links = server.write_links(scratch / "links.json")
+        file = settings_file(scratch, source={"links": links}, features={"always": True})
         server.delay_s = DELAY_S
         server.bytes_per_s = LINE_MBIT_S * 1e6 / 8
         build(file, TO_WINDOWS[:3])

@@ -51,7 +51,7 @@ def _exported() -> Path:
 
 
 def _openvino(bfloat16: bool) -> Encode:
-    """In its throughput mode, in which each core takes whole batches."""
+    """In its throughput mode, in which each core takes whole batches. `docs/speed.md` says how to install it."""
     import openvino
 
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}

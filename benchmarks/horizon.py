@@ -10,13 +10,14 @@ import numpy as np
 import psutil
 from scipy.spatial.transform import Rotation
 
+from benchmarks.measure import print_table
 from scanpath3d import LiveForecaster
 
 LAP_S = 30
 TARGETS = {number: ([number / 5 - 2, 0, 2], 0.1) for number in range(20)}
 
 
-def measure(rate_hz: int, minutes: float) -> str:
+def measure(rate_hz: int, minutes: float) -> list[object]:
     random = np.random.default_rng(0)
     count = LAP_S * rate_hz
     heads = Rotation.from_euler("y", np.sin(np.linspace(0, 8 * np.pi, count))[:, None])
@@ -41,15 +42,13 @@ def measure(rate_hz: int, minutes: float) -> str:
         live.chances(TARGETS, 0.5)
     chances_ms = (time.perf_counter() - start) / 200 * 1000
     median, tail = np.percentile(seconds, [50, 99]) * 1000
-    return f"| {rate_hz} | {median:.2f} | {tail:.2f} | {chances_ms:.2f} | {memory[0]:.0f} and {memory[-1]:.0f} |"
+    return [rate_hz, median, tail, chances_ms, f"{memory[0]:.0f} and {memory[-1]:.0f}"]
 
 
-def main(minutes: str = "5") -> None:
-    print("| Samples a second | Median, ms | 99th percentile, ms | 20 chances, ms | MB, first and last |")
-    print("|--:|--:|--:|--:|--:|")
-    for rate_hz in (10, 72, 200):
-        print(measure(rate_hz, float(minutes)), flush=True)
+def main(minutes: float = 5) -> None:
+    header = ["Samples a second", "Median, ms", "99th percentile, ms", "20 chances, ms", "MB, first and last"]
+    print_table(header, (measure(rate_hz, minutes) for rate_hz in (10, 72, 200)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(float, sys.argv[1:]))

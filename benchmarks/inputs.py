@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from scanpath3d.pipeline.engine.workers import close_idle
+from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.sources.simulated import SimulatedSource
 from tests.helpers import ROOT, TO_WINDOWS, build, write_settings
 
@@ -49,6 +52,14 @@ def repeat(sequences: list[Path], folder: Path, count: int) -> Path:
     for number in range(count):
         shutil.copytree(sequences[number % len(sequences)], folder / f"copy_seq{number:04}", copy_function=os.link)
     return folder
+
+
+def random_paths(windows: int, fixations: int) -> Array:
+    """Forecasts and truths `[2, windows, fixations, 4]`: random walks in metres, and durations in seconds."""
+    random = np.random.default_rng([windows, fixations])
+    paths = random.normal(0, 0.3, (2, windows, fixations, 4)).cumsum(axis=2)
+    paths[..., 3] = random.uniform(0.03, 0.5, (2, windows, fixations))
+    return paths
 
 
 def sample_video() -> Path:

@@ -1,9 +1,7 @@
 """`scanpath3d inspect` at the usual size and at ten times that: `python -m benchmarks.inspect_scale`."""
 
-import tempfile
-from pathlib import Path
-
-from benchmarks.measure import apart, cost_of
+from benchmarks.inputs import scratch_folder, settings_file
+from benchmarks.measure import apart, cost_of, print_table
 from scanpath3d.evaluation.inspection.show import inspect
 from scanpath3d.pipeline.settings import load_settings
 from tests.helpers import gaze_table
@@ -12,25 +10,18 @@ RATE_HZ = 90
 SIZES = [(20, 120), (200, 120), (20, 1200)]  # recordings, and the seconds of each
 
 
-def main() -> None:
-    print("| Recordings | Minutes each | Seconds | Peak MB | Page, MB |")
-    print("|--:|--:|--:|--:|--:|")
-    for count, seconds in SIZES:
-        with tempfile.TemporaryDirectory() as scratch:
-            tables = Path(scratch, "tables")
-            tables.mkdir()
-            gaze_table(seconds, RATE_HZ).to_csv(tables / "0.csv", index=False, float_format="%.6f")
-            for number in range(1, count):
-                (tables / f"{number}.csv").hardlink_to(tables / "0.csv")
-            store = Path(scratch, "store")
-            cost = apart(
-                cost_of, inspect, load_settings(None, {"store": store, "source": {"kind": "table", "path": tables}})
-            )
-            page_mb = (store / "inspect/index.html").stat().st_size / 1e6
-            print(
-                f"| {count} | {seconds / 60:g} | {cost.seconds:.1f} | {cost.peak_mb:,.0f} | {page_mb:.1f} |", flush=True
-            )
+def _row(count: int, seconds: int) -> list[object]:
+    with scratch_folder() as folder:
+        tables = folder / "tables"
+        tables.mkdir()
+        gaze_table(seconds, RATE_HZ).to_csv(tables / "0.csv", index=False, float_format="%.6f")
+        for number in range(1, count):
+            (tables / f"{number}.csv").hardlink_to(tables / "0.csv")
+        settings = load_settings(settings_file(folder, source={"kind": "table", "path": tables}))
+        cost = apart(cost_of, inspect, settings)
+        page_mb = (settings.store / "inspect/index.html").stat().st_size / 1e6
+    return [count, seconds / 60, cost.seconds, cost.peak_mb, page_mb]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["Recordings", "Minutes each", "Seconds", "Peak MB", "Page, MB"], (_row(*size) for size in SIZES))

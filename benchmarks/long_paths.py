@@ -1,30 +1,22 @@
 """The cost of scoring long paths: `python -m benchmarks.long_paths`. Four times the length is 16 times the cells."""
 
-import timeit
 from functools import partial
 
-import numpy as np
-
+from benchmarks.inputs import random_paths
+from benchmarks.measure import best_seconds, print_table, verdict
 from scanpath3d import score
 
 TARGET = 20
 
 
-def _seconds(windows: int, fixations: int) -> float:
-    random = np.random.default_rng(fixations)
-    pred, truth = random.normal(0, 0.3, (2, windows, fixations, 4)).cumsum(axis=2)
-    pred[..., 3], truth[..., 3] = random.uniform(0.03, 0.5, (2, windows, fixations))
-    return min(timeit.repeat(partial(score, pred, truth), number=1, repeat=3))
-
-
-def main() -> None:
-    print("| Windows | 64 fixations, s | 256 fixations, s | Ratio | Target |")
-    print("|--:|--:|--:|--:|---|")
-    for windows in (10, 100, 1000):
-        short, long = _seconds(windows, 64), _seconds(windows, 256)
-        missed = "" if long / short <= TARGET else ", missed"
-        print(f"| {windows:,} | {short:.3g} | {long:.3g} | {long / short:.1f} | at most {TARGET}{missed} |", flush=True)
+def _row(windows: int) -> list[object]:
+    scorings = {}
+    for fixations in (64, 256):
+        scorings[str(fixations)] = partial(score, *random_paths(windows, fixations))
+    short, long = best_seconds(scorings, 3).values()
+    return [windows, short, long, long / short, verdict(TARGET, long / short <= TARGET)]
 
 
 if __name__ == "__main__":
-    main()
+    header = ["Windows", "64 fixations, s", "256 fixations, s", "Times as long", "At most"]
+    print_table(header, map(_row, (10, 100, 1000)))

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import plain
+from benchmarks.inputs import random_paths
 from benchmarks.measure import Comparison, measured, print_comparisons
 from scanpath3d.evaluation.metrics import PAPER_METRICS, score
 
 
 def metrics() -> Iterator[Comparison]:
     for count in (646, 10_000):
-        random = np.random.default_rng(count)
-        pred, truth = random.normal(0, 0.3, (2, count, 10, 4)).cumsum(axis=2) * [1, 1, 0, 0]
-        pred[..., 3], truth[..., 3] = random.uniform(0.03, 0.5, (2, count, 10))
+        pred, truth = random_paths(count, 10) * [1, 1, 0, 1]
         plain.metrics(pred[0], truth[0])
         with measured() as slow:
             expected = np.array([plain.metrics(*pair) for pair in zip(pred, truth, strict=True)])
