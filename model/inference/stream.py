@@ -52,7 +52,7 @@ def _pose(values: ArrayLike | None) -> Array:
     """NaN throughout, where the tracker has lost the head."""
     pose = _vector(values, 7, "a pose x, y, z, qx, qy, qz, qw")
     quaternion = pose[3:]
-    if pose[:3].tolist() in _LOST_POSITIONS or quaternion.tolist() in _LOST_QUATERNIONS:
+    if np.isnan(pose[0]) or pose[:3].tolist() in _LOST_POSITIONS or quaternion.tolist() in _LOST_QUATERNIONS:
         return np.full(7, np.nan)
     if not has_unit_length(quaternion):
         raise UserError(f"push takes a pose x, y, z, qx, qy, qz, qw with a unit quaternion, not {quaternion}.")
