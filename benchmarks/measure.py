@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import psutil
 
-from scanpath3d.pipeline.engine.workers import Failed, close_idle, isolated, keeping_freed_memory
+from scanpath3d.pipeline.engine.workers import Failed, close_idle, isolated
 from scanpath3d.pipeline.geometry import Array, length
 
 # All of ADT, as the paper's 646 test windows scale
@@ -83,8 +82,8 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def in_worker(function: Callable[[], Any]) -> Any:
-    """Call it in a new process like those that run torch for a stage, with their settings of the memory allocator."""
-    outcome = isolated(partial(keeping_freed_memory, function))
+    """Call it in a new process like those that run torch for a stage."""
+    outcome = isolated(function)
     close_idle()
     if isinstance(outcome, Failed):
         raise RuntimeError(outcome.cause)

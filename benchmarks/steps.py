@@ -1,30 +1,27 @@
 """Training steps of `paper` on one batch in memory: stock tools on the stock layers, and ours."""
 
 from collections.abc import Callable
-from functools import cache, partial
 
 import torch
 from torch import Tensor
 
 from benchmarks.measure import best_seconds, in_worker, print_table
 from benchmarks.plain_torch import PAPER, PlainPaper, adamw
-from scanpath3d.model.networks.lookahead.spec import LookaheadSpec
 from scanpath3d.model.networks.network import Batch, Network
-from scanpath3d.model.networks.spec import Sizes, WindowSpec
+from scanpath3d.model.networks.spec import Sizes
 from scanpath3d.model.training.gradients import Gradients
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.settings import Compute
 from tests.model.helpers import random_batch
 
 SIZES = Sizes(observed=10, future=10, features=768)
-LOOKAHEAD = LookaheadSpec(vision="none", history=64)  # as many past fixations as a training step draws
 ROUNDS = 4
-Step = Callable[..., None]
+Step = Callable[[], None]
 
 
-def _random_batch(network: Network, count: int = PAPER.batch) -> tuple[Batch, Tensor]:
-    batch = random_batch(count, network)
-    return {name: batch[name] for name in network.inputs}, torch.randn(count, SIZES.future, 4)
+def _random_batch(network: Network) -> tuple[Batch, Tensor]:
+    batch = random_batch(PAPER.batch, network)
+    return {name: batch[name] for name in network.inputs}, torch.randn(PAPER.batch, SIZES.future, 4)
 
 
 def _stock(bfloat16: bool = False, compiled: bool = False) -> Step:
@@ -43,32 +40,20 @@ def _stock(bfloat16: bool = False, compiled: bool = False) -> Step:
     return step
 
 
-def our_step(hardware: Hardware, in_pieces: bool = True, spec: WindowSpec = PAPER) -> Step:
-    network = spec.build(SIZES)
+def our_step(hardware: Hardware, in_pieces: bool = True) -> Step:
+    network = PAPER.build(SIZES)
     network.piece = network.piece if in_pieces else None
-    (optimizer,) = network.optimizers(spec, hardware)
-    batch, truth = _random_batch(network, spec.batch)
-    batch |= {name: batch[name].half() for name in batch.keys() & {"globals", "patches"}}  # as the cache holds them
+    (optimizer,) = network.optimizers(PAPER, hardware)
+    batch, truth = _random_batch(network)
+    batch |= {name: batch[name].half() for name in ("globals", "patches")}  # as the cache holds them
 
-    def step(count: int = 1) -> None:
-        with Gradients(network, hardware, spec.batch) as gradients:
-            for _ in range(count):
-                gradients.backward(batch, truth, [0])
-                optimizer.step()
-                optimizer.zero_grad()
+    def step() -> None:
+        with Gradients(network, hardware, PAPER.batch) as gradients:
+            gradients.backward(batch, truth, [0])
+            optimizer.step()
+            optimizer.zero_grad()
 
     return step
-
-
-@cache
-def _kept_steps(name: str) -> Step:
-    spec, count = {"paper": (PAPER, 1), "lookahead_gaze": (LOOKAHEAD, 20)}[name]
-    return partial(our_step(take_hardware(Compute(device="cpu")), spec=spec), count)
-
-
-def take_kept_steps(name: str) -> None:
-    """About half a second of steps, of a network that this process keeps between calls."""
-    _kept_steps(name)()
 
 
 def steps() -> list[list[object]]:

@@ -1,10 +1,8 @@
 """What each hand-made trick gains: our code without it, over our code with it. `storage.py` has two more."""
 
-import multiprocessing
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,12 +13,11 @@ import torch
 
 from benchmarks.encoder import BATCH, our_encoder, sample_images
 from benchmarks.measure import in_worker, print_table, seconds_in_turns
-from benchmarks.plain_torch import StockEncoder
-from benchmarks.steps import our_step, take_kept_steps
+from benchmarks.steps import our_step
 from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.paper import network as paper
-from scanpath3d.pipeline.engine.workers import isolated, keeping_freed_memory
-from scanpath3d.pipeline.features import dinov2, encoder
+from scanpath3d.pipeline.features import encoder
+from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.settings import Compute
@@ -55,10 +52,8 @@ def _patched_encoder(hardware: Hardware, name: str, stand_in: object) -> Work:
         return partial(our_encoder(hardware), sample_images(IMAGES))
 
 
-def _stock_with_two_products(name: str) -> StockEncoder:
-    stock = StockEncoder(name)
-    stock.network.set_attn_implementation("eager")
-    return stock
+def _with_fused_attention(name: str, hardware: Hardware) -> Dinov2:
+    return load_dinov2(name, replace(hardware, bfloat16=False))
 
 
 def _encoder_tricks() -> list[list[object]]:
@@ -66,9 +61,7 @@ def _encoder_tricks() -> list[list[object]]:
     whole = partial(our_encoder(hardware), sample_images(IMAGES))
     not_in_pieces = patch.object(encoder, "_tokens_per_core", _cores_together)(whole)
     without = {
-        "The rewritten DINOv2, with its attention": _patched_encoder(hardware, "load_dinov2", StockEncoder),
-        "The same, beside stock eager attention": _patched_encoder(hardware, "load_dinov2", _stock_with_two_products),
-        "Attention as two products": patch.object(dinov2, "attend", _fused_attention)(whole),
+        "Attention as two products": _patched_encoder(hardware, "load_dinov2", _with_fused_attention),
         "Per-core pieces": not_in_pieces,
     }
     rows = _gains("DINOv2-B", whole, without, rounds=9)
@@ -78,10 +71,6 @@ def _encoder_tricks() -> list[list[object]]:
             rows += _gains("DINOv2-B, beside a busy program", whole, {"Per-core pieces": not_in_pieces}, rounds=5)
         finally:
             busy.kill()
-
-    int8 = replace(hardware, bfloat16=False, int8=True)  # as on a CPU without bfloat16
-    without = {"The rewritten DINOv2": _patched_encoder(int8, "load_dinov2", StockEncoder)}
-    rows += _gains("DINOv2-B in int8", partial(our_encoder(int8), sample_images(IMAGES)), without)
 
     float32 = replace(hardware, bfloat16=False)
     without = {"Linear layers in oneDNN": _patched_encoder(float32, "OneDnnLinear", lambda layer: layer)}
@@ -102,19 +91,9 @@ def _training_tricks() -> list[list[object]]:
     return _gains("A step of `paper`", whole, without)
 
 
-def _allocator() -> Iterator[list[object]]:
-    for name in ("paper", "lookahead_gaze"):
-        steps = partial(take_kept_steps, name)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as ordinary:
-            whole = partial(isolated, partial(keeping_freed_memory, steps))
-            without = {"The allocator's settings": lambda steps=steps: ordinary.submit(steps).result()}
-            yield from _gains(f"A step of `{name}`", whole, without)
-
-
 def tricks() -> Iterator[list[object]]:
     yield from in_worker(_encoder_tricks)
     yield from in_worker(_training_tricks)
-    yield from _allocator()
 
 
 if __name__ == "__main__":

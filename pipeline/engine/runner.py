@@ -130,8 +130,6 @@ class Run(Generic[P]):
                 for job in islice(waiting, at_once - len(running)):
                     started = self._prepare(job)
                     build = partial(_build, job.work, started.scratch, started.outputs, job.fingerprint)
-                    if load == "torch":
-                        build = partial(workers.keeping_freed_memory, build)
                     running[submit(build)] = started
                 if not running:
                     break

@@ -1,10 +1,8 @@
 """Run functions in child processes, here or on Dask workers, so that a crash costs one unit of work."""
 
-import ctypes
 import errno
 import multiprocessing
 import os
-import platform
 import signal
 import sys
 import threading
@@ -23,14 +21,12 @@ from scanpath3d.pipeline.settings import Settings
 
 T = TypeVar("T")
 
-# One library thread per process: torch stages raise their own count. The allocator takes huge pages.
+# One library thread per process: torch stages raise their own count.
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # a loaded encoder is no leak
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4  # of glibc's malloc.h
 _idle: list[Any] = []  # one-process pools. The last used is reused first, since it has the libraries loaded.
 
 
@@ -58,20 +54,6 @@ def _die_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def keeping_freed_memory(function: Callable[[], T]) -> T:
-    """Call `function` in a process that from now on reuses large blocks, and does not hand them back to the system.
-
-    Faulting fresh pages in for every activation slows training. Other work goes without, since its peak would be what
-    all its jobs took together.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
-        mallopt(_M_TOP_PAD, 2**26)  # the size of a thread's heaps, so that an empty one stays
-    return function()
-
-
 def close_idle() -> None:
     while _idle:
         _idle.pop().shutdown()
@@ -95,6 +77,9 @@ def _call(function: Callable[[], T]) -> Outcome[T]:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return Failed(f"the disk is full ({error.strerror}). Free some space and run again.")
         return Failed(traceback.format_exc())
+    finally:
+        if arrow := sys.modules.get("pyarrow"):  # it would keep this job's memory while the next one takes its own
+            arrow.default_memory_pool().release_unused()
 
 
 def _dropped_by_dask() -> bool:

@@ -18,7 +18,7 @@ from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, has_bfloat16
 from scanpath3d.pipeline.features.int8 import int8_layers, recording_sizes, swap
-from scanpath3d.pipeline.features.layers import OneDnnLinear
+from scanpath3d.pipeline.features.onednn import OneDnnLinear
 from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import resize
@@ -95,7 +95,7 @@ class Encoder:
     """Threads may share it. They take turns, but for two CUDA streams: one's transfers overlap the other's work."""
 
     def __init__(self, name: str, hardware: Hardware) -> None:
-        self._network = load_dinov2(name)
+        self._network = load_dinov2(name, hardware)
         self._hardware = hardware
         self.width = self._network.width
         self.precision = "bfloat16" if hardware.bfloat16 else "float32"

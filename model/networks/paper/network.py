@@ -8,9 +8,9 @@ from torch.nn.functional import linear, mse_loss
 
 from scanpath3d.model.networks.dropout import Dropout
 from scanpath3d.model.networks.network import Batch, Network, sinusoid
+from scanpath3d.model.networks.paper.attention import attend
 from scanpath3d.model.networks.paper.spec import PaperSpec
 from scanpath3d.model.networks.spec import Sizes
-from scanpath3d.pipeline.features.layers import attend
 
 
 def blocked(attention: str, observed: int, future: int) -> Tensor | None:

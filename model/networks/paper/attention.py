@@ -1,8 +1,8 @@
-"""Attention and linear layers, in the forms that are fastest on a CPU with bfloat16 instructions."""
+"""Attention, in the form that is fastest on a CPU with bfloat16 instructions."""
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import linear, scaled_dot_product_attention
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
@@ -20,15 +20,3 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor |
     else:
         mixed = scaled_dot_product_attention(query, key, value, mask)
     return mixed.transpose(1, 2).flatten(2)
-
-
-class OneDnnLinear(nn.Module):
-    """A frozen float32 `layer` in oneDNN, which torch itself uses only for bfloat16. It is faster on AMD's CPUs."""
-
-    def __init__(self, layer: nn.Linear) -> None:
-        super().__init__()
-        self._weight = layer.weight.to_mkldnn()
-        self._bias = layer.bias.to_mkldnn()
-
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input.to_mkldnn(), self._weight, self._bias).to_dense()
