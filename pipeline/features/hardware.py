@@ -35,6 +35,8 @@ def _device(name: str) -> torch.device:
     device = torch.device(name)
     if not present[device.type]:
         raise UserError(f'compute.device is {name}, but torch finds none. Set it to "auto".')
+    if device.index and device.index >= (count := torch.cuda.device_count()):
+        raise UserError(f"compute.device is {name}, but the last GPU is cuda:{count - 1}. Choose one that there is.")
     return device
 
 

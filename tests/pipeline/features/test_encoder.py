@@ -131,6 +131,13 @@ def test_a_gpu_never_takes_int8(monkeypatch):
         choose_hardware(Compute(device="mps", precision="int8"))
 
 
+def test_a_gpu_that_is_not_there_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    with pytest.raises(UserError, match="the last GPU is cuda:1"):
+        choose_hardware(Compute(device="cuda:2"))
+
+
 def test_onnx_runtime_is_loaded_with_its_telemetry_off(encoder, tmp_path):
     """With it on, the library keeps a device identifier in the user's home."""
     code = "from scanpath3d.pipeline.features.encoder import *\n"
