@@ -84,11 +84,10 @@ def _every_unit(plan: Experiment) -> str:
 
 def _space(plan: Experiment) -> str:
     needed = plan.bytes_needed(STAGES.values())
-    free = plan.store.free_bytes()
-    return (
-        f"Still to download: {gigabytes(needed.download)}. "
-        f"To store: about {gigabytes(needed.store)}, of {gigabytes(free)} free."
-    )
+    free = f"{gigabytes(plan.store.free_bytes())} free."
+    if not needed.download and not needed.store:  # only videos give an estimate, and the demo's may not exist yet
+        return f"The store's disk has {free}"
+    return f"Still to download: {gigabytes(needed.download)}. To store: about {gigabytes(needed.store)}, of {free}"
 
 
 def status(settings: Settings, read_everything: bool = False, every_unit: bool = False) -> tuple[str, bool]:
