@@ -8,7 +8,7 @@ from torch import Tensor
 from benchmarks.measure import best_seconds, in_worker, print_table
 from benchmarks.plain_torch import PAPER, PlainPaper, adamw
 from scanpath3d.model.networks.network import Batch, Network
-from scanpath3d.model.networks.spec import Sizes
+from scanpath3d.model.networks.spec import Sizes, WindowSpec
 from scanpath3d.model.training.gradients import Gradients
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.settings import Compute
@@ -19,9 +19,9 @@ ROUNDS = 4
 Step = Callable[[], None]
 
 
-def _random_batch(network: Network) -> tuple[Batch, Tensor]:
-    batch = random_batch(PAPER.batch, network)
-    return {name: batch[name] for name in network.inputs}, torch.randn(PAPER.batch, SIZES.future, 4)
+def _random_batch(network: Network, count: int = PAPER.batch) -> tuple[Batch, Tensor]:
+    batch = random_batch(count, network)
+    return {name: batch[name] for name in network.inputs}, torch.rand(count, SIZES.future, 4)
 
 
 def _stock(bfloat16: bool = False, compiled: bool = False) -> Step:
@@ -40,15 +40,15 @@ def _stock(bfloat16: bool = False, compiled: bool = False) -> Step:
     return step
 
 
-def our_step(hardware: Hardware, in_pieces: bool = True) -> Step:
-    network = PAPER.build(SIZES)
+def our_step(hardware: Hardware, in_pieces: bool = True, spec: WindowSpec = PAPER) -> Step:
+    network = spec.build(SIZES)
     network.piece = network.piece if in_pieces else None
-    (optimizer,) = network.optimizers(PAPER, hardware)
-    batch, truth = _random_batch(network)
-    batch |= {name: batch[name].half() for name in ("globals", "patches")}  # as the cache holds them
+    (optimizer,) = network.optimizers(spec, hardware)
+    batch, truth = _random_batch(network, spec.batch)
+    batch |= {name: batch[name].half() for name in batch.keys() & {"globals", "patches"}}  # as the cache holds them
 
     def step() -> None:
-        with Gradients(network, hardware, PAPER.batch) as gradients:
+        with Gradients(network, hardware, spec.batch) as gradients:
             gradients.backward(batch, truth, [0])
             optimizer.step()
             optimizer.zero_grad()

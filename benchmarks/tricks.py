@@ -1,10 +1,13 @@
 """What each hand-made trick gains: our code without it, over our code with it. `storage.py` has two more."""
 
+import multiprocessing
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from unittest.mock import patch
 
@@ -16,6 +19,8 @@ from benchmarks.measure import in_worker, print_table, seconds_in_turns
 from benchmarks.steps import our_step
 from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.paper import network as paper
+from scanpath3d.model.specs import NAMED
+from scanpath3d.model.training import gradients
 from scanpath3d.pipeline.features import encoder
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
@@ -91,9 +96,28 @@ def _training_tricks() -> list[list[object]]:
     return _gains("A step of `paper`", whole, without)
 
 
+def _tppgaze_step(keeps_memory: bool) -> None:
+    """The setting lasts as long as a process, so each side has its own."""
+    with nullcontext() if keeps_memory else patch.object(gradients, "keep_freed_memory"):
+        _kept_tppgaze_step()()
+
+
+@cache
+def _kept_tppgaze_step() -> Work:
+    return our_step(take_hardware(Compute(device="cpu")), spec=NAMED["tppgaze_3d"])
+
+
+def _allocator() -> list[list[object]]:
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as keeping, ProcessPoolExecutor(1, spawn) as ordinary:
+        without = {"Keeping freed memory": lambda: ordinary.submit(_tppgaze_step, False).result()}
+        return _gains("A step of TPP-Gaze", lambda: keeping.submit(_tppgaze_step, True).result(), without)
+
+
 def tricks() -> Iterator[list[object]]:
     yield from in_worker(_encoder_tricks)
     yield from in_worker(_training_tricks)
+    yield from _allocator()
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from torch import Tensor
 from scanpath3d.model.batches import to_device
 from scanpath3d.model.networks.dropout import dropout_generator
 from scanpath3d.model.networks.network import Batch, Trainable
+from scanpath3d.model.training.memory import keep_freed_memory
 from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
 from scanpath3d.pipeline.streams import chunks
@@ -32,6 +33,8 @@ class Gradients(ExitStack):
         if hardware.device.type == "cpu" and network.piece and batch_size > network.piece:
             self._piece = network.piece
             self.enter_context(one_core_each())
+        elif hardware.device.type == "cpu":  # a whole batch of image features is a large block
+            keep_freed_memory()
 
     def _loss(self, batch: Batch, truth: Tensor) -> Tensor:
         hardware = self._hardware
