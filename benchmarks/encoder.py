@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from benchmarks.inputs import ENCODER, KEPT, sample_video
 from benchmarks.measure import best_seconds, cosine, in_worker, print_table
 from benchmarks.plain_torch import StockEncoder, features
 from scanpath3d.pipeline.features.cache import PATCHES
+from scanpath3d.pipeline.features.compiled import load_openvino
 from scanpath3d.pipeline.features.encoder import Encoder, normalise
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
 from scanpath3d.pipeline.geometry import Array
@@ -45,15 +45,15 @@ def _compiled(bfloat16: bool) -> Encode:
 def _exported() -> Path:
     file = KEPT / "dinov2.onnx"
     if not file.exists():
+        KEPT.mkdir(parents=True, exist_ok=True)
         example = (torch.zeros(BATCH, 3, 224, 224),)
         torch.onnx.export(StockEncoder(), example, file, input_names=["pixels"], verbose=False)
     return file
 
 
 def _openvino(bfloat16: bool) -> Encode:
-    """In its throughput mode, in which each core takes whole batches. `docs/speed.md` says how to install it."""
-    import openvino
-
+    """In its throughput mode, in which each core takes whole batches."""
+    openvino = load_openvino()
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
     requests = openvino.AsyncInferQueue(openvino.Core().compile_model(_exported(), "CPU", options))
     requests.set_callback(lambda request, out: np.copyto(out, request.get_output_tensor().data[:, 1:]))
@@ -83,8 +83,8 @@ def _onnx_runtime(int8: bool) -> Encode:
     return _stock(lambda pixels: torch.from_numpy(session.run(None, {"pixels": pixels.contiguous().numpy()})[0]))
 
 
-def our_encoder(hardware: Hardware) -> Encode:
-    encoder = Encoder(ENCODER, hardware)
+def our_encoder(hardware: Hardware, live: bool = False) -> Encode:
+    encoder = Encoder(ENCODER, hardware, live)
     return lambda images: encoder(images)[1]
 
 
@@ -98,8 +98,7 @@ def contenders() -> dict[str, Encode]:
     found[f"`torch.compile`, {precision}"] = _compiled(hardware.bfloat16)
     found["ONNX Runtime, float32"] = _onnx_runtime(int8=False)
     found["ONNX Runtime, int8"] = _onnx_runtime(int8=True)
-    if find_spec("openvino"):
-        found[f"OpenVINO, {precision}"] = _openvino(hardware.bfloat16)
+    found[f"OpenVINO, {precision}"] = _openvino(hardware.bfloat16)
     found["Ours, float32"] = our_encoder(Hardware(hardware.device, bfloat16=False))
     found["Ours, int8"] = our_encoder(replace(hardware, int8=True))
     if hardware.bfloat16:

@@ -13,7 +13,8 @@ import psutil
 
 import scanpath3d
 from benchmarks.inputs import TO_FEATURES, scratch_folder, settings_file, simulate
-from benchmarks.measure import apart, print_table
+from benchmarks.measure import apart, busy_programs, print_table
+from scanpath3d.pipeline.engine.workers import cores
 from scanpath3d.pipeline.recordings.recording import POSE, XYZ
 from tests.helpers import build
 
@@ -52,6 +53,9 @@ def main(minutes: float = 5) -> None:
             apart(_replay, models / "lookahead_gaze", recording, False, minutes),
             apart(_replay, models / "lookahead", recording, True, 1),
         ]
+        with busy_programs(cores()):
+            _, *figures = apart(_replay, models / "lookahead_gaze", recording, False, 1)
+        rows.insert(1, ["The same, while other programs use every core", *figures])
     print_table(["Stream", "Median, ms", "99th percentile, ms", "MB, first and last"], rows)
 
 

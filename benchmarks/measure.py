@@ -75,6 +75,18 @@ def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) ->
     return {name: float(seconds.min()) for name, seconds in seconds_in_turns(contenders, rounds).items()}
 
 
+@contextmanager
+def busy_programs(count: int) -> Iterator[None]:
+    """Within the block, other processes each keep a core busy."""
+    programs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for program in programs:
+            program.kill()
+            program.wait()
+
+
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call it in a new process, whose memory and loaded libraries are its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -1,8 +1,6 @@
 """What each hand-made trick gains: our code without it, over our code with it. `storage.py` has two more."""
 
 import multiprocessing
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -14,8 +12,8 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from benchmarks.encoder import BATCH, our_encoder, sample_images
-from benchmarks.measure import in_worker, print_table, seconds_in_turns
+from benchmarks.encoder import our_encoder, sample_images
+from benchmarks.measure import busy_programs, in_worker, print_table, seconds_in_turns
 from benchmarks.steps import our_step
 from scanpath3d.model.networks import dropout
 from scanpath3d.model.networks.paper import network as paper
@@ -24,7 +22,6 @@ from scanpath3d.model.training import gradients
 from scanpath3d.pipeline.features import encoder
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
 from scanpath3d.pipeline.features.hardware import Hardware, take_hardware
-from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.settings import Compute
 
 IMAGES = 8
@@ -48,38 +45,24 @@ def _fused_attention(*inputs: Any) -> torch.Tensor:
     return torch.nn.functional.scaled_dot_product_attention(*by_head, *mask).transpose(1, 2).flatten(2)
 
 
-def _cores_together(network: Any, hardware: Hardware, images: Array, **options: Any) -> torch.Tensor:
-    return torch.cat([encoder._tokens(network, hardware, part) for part in np.split(images, len(images) // BATCH)])
-
-
-def _patched_encoder(hardware: Hardware, name: str, stand_in: object) -> Work:
-    with patch.object(encoder, name, stand_in):
-        return partial(our_encoder(hardware), sample_images(IMAGES))
-
-
 def _with_fused_attention(name: str, hardware: Hardware) -> Dinov2:
     return load_dinov2(name, replace(hardware, bfloat16=False))
 
 
 def _encoder_tricks() -> list[list[object]]:
     hardware = replace(take_hardware(Compute(device="cpu")), int8=False)
-    whole = partial(our_encoder(hardware), sample_images(IMAGES))
-    not_in_pieces = patch.object(encoder, "_tokens_per_core", _cores_together)(whole)
-    without = {
-        "Attention as two products": _patched_encoder(hardware, "load_dinov2", _with_fused_attention),
-        "Per-core pieces": not_in_pieces,
-    }
+    images = sample_images(IMAGES)
+    whole = partial(our_encoder(hardware), images)
+    without: dict[str, Work] = {"Per-core pieces": partial(our_encoder(hardware, live=True), images)}
     rows = _gains("DINOv2-B", whole, without, rounds=9)
 
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        try:
-            rows += _gains("DINOv2-B, beside a busy program", whole, {"Per-core pieces": not_in_pieces}, rounds=5)
-        finally:
-            busy.kill()
+    with busy_programs(1):
+        rows += _gains("DINOv2-B, beside a busy program", whole, without, rounds=5)
 
-    float32 = replace(hardware, bfloat16=False)
-    without = {"Linear layers in oneDNN": _patched_encoder(float32, "OneDnnLinear", lambda layer: layer)}
-    return rows + _gains("DINOv2-B in float32", partial(our_encoder(float32), sample_images(IMAGES)), without, rounds=4)
+    int8 = replace(hardware, int8=True)
+    with patch.object(encoder, "load_dinov2", _with_fused_attention):
+        without = {"Attention as two products": partial(our_encoder(int8), images)}
+    return rows + _gains("DINOv2-B in int8", partial(our_encoder(int8), images), without, rounds=9)
 
 
 def _training_tricks() -> list[list[object]]:

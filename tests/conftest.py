@@ -109,6 +109,16 @@ def paper_run(adt, encoder, tmp_path_factory):
 
 
 @pytest.fixture
+def threads():
+    """Sets torch's number of threads for one test."""
+    import torch
+
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def own_recording(adt, tmp_path):
     folder = tmp_path / "own/mps_walk_vrs"
     shutil.copytree(adt / NAMES[0] / "mps", folder)

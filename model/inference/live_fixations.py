@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from scanpath3d.model.inference.forecast import forecast
+from scanpath3d.model.batches import make_batch
+from scanpath3d.model.inference.forecast import run_network
 from scanpath3d.model.inference.fresh_features import Frame, FreshFeatures
 from scanpath3d.model.inference.stream import Sample
 from scanpath3d.model.saved import Model
 from scanpath3d.pipeline.camera import Camera
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.features.encoder import load_encoder
+from scanpath3d.pipeline.features.threads import one_thread
 from scanpath3d.pipeline.fixations.stream import Fixation, FixationStream
 from scanpath3d.pipeline.geometry import SECOND, Array, length, to_local, to_world, upright_axis
 from scanpath3d.pipeline.recordings.formats.video import resize
@@ -59,7 +61,7 @@ class FixationForecaster:
         self._up = up
         self._camera = camera or self._metadata.camera
         hardware = self._metadata.hardware(Compute(precision=precision))
-        self._encoder = load_encoder(self._metadata.encoder, hardware) if self._metadata.encoder else None
+        self._encoder = load_encoder(self._metadata.encoder, hardware, live=True) if self._metadata.encoder else None
         self._thread = ThreadPoolExecutor(1)
         self._coming: deque[Future[Forecast]] = deque()
         self._has_had_points = False
@@ -160,7 +162,9 @@ class FixationForecaster:
 
     def _forecast(self, tracks: Tracks, features: FreshFeatures | None) -> Forecast:
         last = np.array([len(tracks.last_ns) - 1])
-        outputs = {name: values[0] for name, values in forecast(self._model, tracks, last, features).items()}
+        batch = make_batch(self._model, tracks, last, features)
+        with one_thread():
+            outputs = {name: values[0] for name, values in run_network(self._model, batch).items()}
         for name in outputs.keys() & {"path", "alternatives"}:
             outputs[name][..., :3] = to_world(tracks.poses[last], outputs[name][..., :3])
         return Forecast(

@@ -17,9 +17,9 @@ class Dinov2(nn.Module):
         super().__init__()
         self.width = int(stock.config.hidden_size)
         self.embed = stock.embeddings
-        self.layers = nn.Sequential(*stock.encoder.layer)
+        self.layers: nn.Module = nn.Sequential(*stock.encoder.layer)
         self.norm = stock.layernorm
-        for layer in self.layers:
+        for layer in stock.encoder.layer:
             _, key, *_ = (part for part in layer.modules() if isinstance(part, nn.Linear))
             key.register_parameter("bias", None)  # softmax cancels it, and it would swamp the scores
 
@@ -44,6 +44,6 @@ def load_dinov2(name: str, hardware: Hardware) -> Dinov2:
     known = config.model_type in ("dinov2", "dinov2_with_registers") and config.hidden_act == "gelu"
     if report["missing_keys"] or not known or config.patch_size != IMAGE_PX // GRID:
         raise UserError(f"features.encoder: {name} is not a complete DINOv2 with 14 px patches. Choose another.")
-    if hardware.device.type == "cpu" and hardware.bfloat16:  # where torch's fused kernel is slower
+    if hardware.int8 and hardware.bfloat16:  # where torch's fused kernel is slower
         stock.set_attn_implementation("eager")
     return Dinov2(stock.eval().requires_grad_(False))

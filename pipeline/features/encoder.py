@@ -1,6 +1,5 @@
 """The frozen DINOv2 image encoder."""
 
-import math
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -12,14 +11,14 @@ import torch
 from PIL import Image
 from torch import nn
 
-from scanpath3d.pipeline.camera import GRID
+from scanpath3d.pipeline.camera import GRID, IMAGE_PX
 from scanpath3d.pipeline.engine.log import log
 from scanpath3d.pipeline.errors import UserError
+from scanpath3d.pipeline.features.compiled import CompiledLayers
 from scanpath3d.pipeline.features.dinov2 import Dinov2, load_dinov2
-from scanpath3d.pipeline.features.hardware import Hardware, has_bfloat16
+from scanpath3d.pipeline.features.hardware import Hardware
 from scanpath3d.pipeline.features.int8 import int8_layers, recording_sizes, swap
-from scanpath3d.pipeline.features.onednn import OneDnnLinear
-from scanpath3d.pipeline.features.threads import one_core_each, spread, thread_count
+from scanpath3d.pipeline.features.threads import one_core_each, spread
 from scanpath3d.pipeline.geometry import Array
 from scanpath3d.pipeline.recordings.formats.video import resize
 from scanpath3d.pipeline.streams import chunks
@@ -50,15 +49,13 @@ def _tokens(network: Dinov2, hardware: Hardware, images: Array) -> torch.Tensor:
             return torch.as_tensor(network(pixels)).half()
 
 
-def _tokens_per_core(network: Dinov2, hardware: Hardware, images: Array, most: int = 1) -> torch.Tensor:
-    """Each core takes up to `most` images at a time.
+def _tokens_per_core(network: Dinov2, hardware: Hardware, images: Array) -> torch.Tensor:
+    """Each core takes one image at a time.
 
     Batches and thread counts change last digits, which int8's roundings would magnify. One at a time, nothing does.
     """
     with one_core_each():
-        rounds = math.ceil(len(images) / (most * thread_count()))
-        pieces = np.array_split(images, min(rounds * thread_count(), len(images)))
-        return torch.cat(list(spread(partial(_tokens, network, hardware), pieces)))
+        return torch.cat(list(spread(partial(_tokens, network, hardware), images[:, None])))
 
 
 def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
@@ -76,13 +73,19 @@ def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
     return False
 
 
-def _prepare_linear_layers(network: Dinov2, hardware: Hardware) -> None:
-    linear_layers = {path: layer for path, layer in network.named_modules() if isinstance(layer, nn.Linear)}
-    for path, layer in linear_layers.items():
-        if hardware.bfloat16:  # autocast would otherwise convert every frozen weight again for each batch
+def _compile(network: Dinov2, hardware: Hardware, live: bool) -> bool:
+    """Put compiled layers in, and say whether they run in bfloat16."""
+    example = network.embed(torch.zeros(1, 3, IMAGE_PX, IMAGE_PX))
+    compiled = CompiledLayers(network.layers, example, hardware.bfloat16, live)
+    network.layers = compiled
+    return compiled.in_bfloat16
+
+
+def _round_linear_layers(network: Dinov2) -> None:
+    """To bfloat16. Autocast would otherwise convert every frozen weight again for each batch."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
             layer.bfloat16()
-        elif hardware.device.type == "cpu" and has_bfloat16(hardware.device):
-            network.set_submodule(path, OneDnnLinear(layer))
 
 
 def _turns(device: torch.device) -> list[AbstractContextManager[Any]]:
@@ -92,16 +95,22 @@ def _turns(device: torch.device) -> list[AbstractContextManager[Any]]:
 
 
 class Encoder:
-    """Threads may share it. They take turns, but for two CUDA streams: one's transfers overlap the other's work."""
+    """Threads may share it. They take turns, but for two CUDA streams: one's transfers overlap the other's work.
 
-    def __init__(self, name: str, hardware: Hardware) -> None:
+    If `live`, it is set up to answer quickly for one image at a time.
+    """
+
+    def __init__(self, name: str, hardware: Hardware, live: bool = False) -> None:
         self._network = load_dinov2(name, hardware)
         self._hardware = hardware
         self.width = self._network.width
         self.precision = "bfloat16" if hardware.bfloat16 else "float32"
         if hardware.int8 and _try_int8(self._network, hardware, name):
             self.precision = "int8"
-        _prepare_linear_layers(self._network, hardware)
+        elif hardware.device.type == "cpu":
+            self.precision = "bfloat16" if _compile(self._network, hardware, live) else "float32"
+        elif hardware.bfloat16:
+            _round_linear_layers(self._network)
         self._network.to(hardware.device)
         self._turns = SimpleQueue[AbstractContextManager[Any]]()
         for turn in _turns(hardware.device):
@@ -111,8 +120,6 @@ class Encoder:
         network, hardware = self._network, self._hardware
         if self.precision == "int8":
             return _tokens_per_core(network, hardware, images)
-        if hardware.device.type == "cpu" and len(images) >= torch.get_num_threads():
-            return _tokens_per_core(network, hardware, images, most=4)
         return torch.cat([_tokens(network, hardware, images[rows]) for rows in chunks(len(images), 128)])
 
     def __call__(self, images: Array) -> tuple[Array, Array]:
@@ -130,6 +137,6 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def load_encoder(name: str, hardware: Hardware, identity: str = "") -> Encoder:
+def load_encoder(name: str, hardware: Hardware, identity: str = "", live: bool = False) -> Encoder:
     """Kept between sequences. `identity` tells a folder's changed weights from its old ones."""
-    return Encoder(name, hardware)
+    return Encoder(name, hardware, live)

@@ -14,6 +14,20 @@ _here = threading.local()
 
 
 @contextmanager
+def one_thread() -> Iterator[None]:
+    """Within the block, this thread runs torch's operations alone.
+
+    On a busy machine, threads that wait for each other after every small operation take a hundred times as long.
+    """
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)  # for this thread, and as the default that a thread takes on its first use of torch
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
+
+
+@contextmanager
 def one_core_each() -> Iterator[None]:
     """Within the block, torch's threads serve `spread`, and each operation runs on one.
 
@@ -26,9 +40,8 @@ def one_core_each() -> Iterator[None]:
         torch.get_num_threads()  # a first use of torch
         all_started.wait()  # so that each call has a thread of its own
 
-    torch.set_num_threads(1)  # for this thread, and as the default that a thread takes on its first use of torch
     try:
-        with ThreadPoolExecutor(count) as pool:
+        with one_thread(), ThreadPoolExecutor(count) as pool:
             list(pool.map(start, range(count)))
             with ThreadPoolExecutor(1) as spare:  # the caller's other threads get their default back
                 spare.submit(torch.set_num_threads, count)
@@ -37,7 +50,6 @@ def one_core_each() -> Iterator[None]:
             yield
     finally:
         _here.count = 1
-        torch.set_num_threads(count)
 
 
 def thread_count() -> int:

@@ -8,6 +8,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from scanpath3d.assets.cli import main
 from scanpath3d.model.inference.forecast_table import WORLD
@@ -79,6 +80,14 @@ def test_a_push_does_not_wait_for_the_encoder(models, monkeypatch):
     assert len(live._forecaster._coming) <= 2
     go.set()
     assert live.wait().time_ns > samples[-40][0]
+
+
+def test_a_live_forecast_waits_for_no_other_thread_and_leaves_torch_as_it_was(models, threads):
+    live, counts = LiveForecaster(models / "lookahead_gaze"), set()
+    live._forecaster._model.network.register_forward_hook(lambda *_: counts.add(torch.get_num_threads()))
+    threads(3)
+    replay(live, samples_of(gaze_table(5)))
+    assert counts == {1} and torch.get_num_threads() == 3
 
 
 def test_a_frame_of_floats_is_refused(models):

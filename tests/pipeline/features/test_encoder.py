@@ -41,13 +41,6 @@ def cosines(found, expected):
     return torch.cat([similar(whole, expected[:, 0]), similar(patches, expected[:, -256:], dim=2).mean(1)])
 
 
-@pytest.fixture
-def threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize(("kind", "options"), [("Dinov2", {"use_swiglu_ffn": True}), ("Dinov2WithRegisters", {})])
 @pytest.mark.parametrize(("precision", "least"), [(FLOAT32, 0.999999), (BFLOAT16, 0.999), (INT8, 0.999)])
 def test_each_kind_of_dinov2_agrees_with_the_stock_model(tmp_path, kind, options, precision, least):
@@ -78,7 +71,20 @@ def test_int8_keeps_real_frames_and_does_not_depend_on_batch_or_threads(adt_samp
 def test_bfloat16_keeps_real_frames_dim_ones_too(adt_sample):
     name, frame = "facebook/dinov2-small", Video(adt_sample / "video.vrs").frame(0)
     images = np.stack([frame, frame // 8])
-    assert 0.999 < cosines(Encoder(name, BFLOAT16)(images), stock(name, images)).min() < 0.99999
+    encoder = Encoder(name, BFLOAT16)
+    least = cosines(encoder(images), stock(name, images)).min()
+    assert least > 0.999
+    assert (least < 0.99999) == (encoder.precision == "bfloat16") == hardware.has_bfloat16(CPU)
+
+
+@pytest.mark.parametrize("precision", [FLOAT32, BFLOAT16])
+def test_a_frame_s_features_depend_on_neither_its_batch_nor_the_cores(encoder, precision, threads):
+    threads(3)
+    together = Encoder(encoder, precision)(IMAGES)[1]
+    live = Encoder(encoder, precision, live=True)(IMAGES[4:5])[1]
+    threads(1)
+    assert np.array_equal(Encoder(encoder, precision)(IMAGES[4:5])[1], together[4:5])
+    np.testing.assert_allclose(live, together[4:5], atol=0.02)
 
 
 def test_another_architecture_is_refused(tmp_path):
@@ -145,6 +151,11 @@ def test_onnx_runtime_is_loaded_with_its_telemetry_off(encoder, tmp_path):
     home = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "src")}
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=home, check=True)
     assert not list(tmp_path.rglob("Microsoft"))
+
+
+def test_openvino_is_loaded_with_its_telemetry_off(encoder):
+    Encoder(encoder, FLOAT32)
+    assert sys.modules["openvino.tools.ovc.telemetry_utils"].tm.__name__ == "openvino.tools.ovc.telemetry_stub"
 
 
 @pytest.mark.parametrize("seed", [0, 1])
