@@ -30,11 +30,11 @@ class Gradients(ExitStack):
         self._network = network
         self._hardware = replace(hardware, bfloat16=hardware.bfloat16 and network.takes_bfloat16)
         self._piece = 0
-        if hardware.device.type == "cpu" and network.piece and batch_size > network.piece:
-            self._piece = network.piece
-            self.enter_context(one_core_each())
-        elif hardware.device.type == "cpu":  # a whole batch of image features is a large block
+        if hardware.device.type == "cpu":
             keep_freed_memory()
+            if network.piece and batch_size > network.piece:
+                self._piece = network.piece
+                self.enter_context(one_core_each())
 
     def _loss(self, batch: Batch, truth: Tensor) -> Tensor:
         hardware = self._hardware
