@@ -35,7 +35,8 @@ NEW_THRESHOLD = {"overrides": {"fixations": {"threshold_m": 0.08}}}
 
 @pytest.fixture
 def instance():
-    with dg.DagsterInstance.ephemeral() as made:
+    """On disk: Dagster's in-memory database refuses one thread while another writes."""
+    with dg.instance_for_test(set_dagster_home=False) as made:
         yield made
 
 
