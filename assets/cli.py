@@ -167,6 +167,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with logging_to_terminal():
             arguments.do(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it ends
+        return 141
     except EXPECTED_ERRORS as error:
         print(f"Error: {message_of(error)}", file=sys.stderr)
         return 1

@@ -87,6 +87,12 @@ def test_a_frame_s_features_depend_on_neither_its_batch_nor_the_cores(encoder, p
     np.testing.assert_allclose(live, together[4:5], atol=0.02)
 
 
+def test_a_caller_s_autocast_does_not_reach_the_features(encoder):
+    with torch.inference_mode(), torch.autocast("cpu"):
+        found = Encoder(encoder, FLOAT32)(IMAGES)
+    assert np.array_equal(found[1], Encoder(encoder, FLOAT32)(IMAGES)[1])
+
+
 def test_another_architecture_is_refused(tmp_path):
     config = transformers.ViTConfig(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=14)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
