@@ -34,8 +34,7 @@ class CompiledLayers(nn.Module):
         self.in_bfloat16 = bfloat16 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._piece = 1 if live else _PIECE
 
-        # The warnings say that the trace may hold only for this many tokens. A caller's autocast would enter it.
-        with warnings.catch_warnings(action="ignore"), torch.autocast("cpu", enabled=False):
+        with warnings.catch_warnings(action="ignore"):  # they say that the trace may hold only for this many tokens
             traced = torch.jit.trace(layers.forward, example, check_trace=False)
         model = openvino.convert_model(traced, example_input=example, input=[self._piece, *example.shape[1:]])
         threads = torch.get_num_threads()

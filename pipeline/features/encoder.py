@@ -73,10 +73,16 @@ def _try_int8(network: Dinov2, hardware: Hardware, name: str) -> bool:
     return False
 
 
+def _without_autocast() -> torch.autocast:
+    """A caller's own autocast would change the features."""
+    return torch.autocast("cpu", enabled=False)
+
+
 def _compile(network: Dinov2, hardware: Hardware, live: bool) -> bool:
     """Put compiled layers in, and say whether they run in bfloat16."""
-    example = network.embed(torch.zeros(1, 3, IMAGE_PX, IMAGE_PX))
-    compiled = CompiledLayers(network.layers, example, hardware.bfloat16, live)
+    with _without_autocast():
+        example = network.embed(torch.zeros(1, 3, IMAGE_PX, IMAGE_PX))
+        compiled = CompiledLayers(network.layers, example, hardware.bfloat16, live)
     network.layers = compiled
     return compiled.in_bfloat16
 
@@ -126,7 +132,7 @@ class Encoder:
         """Upright uint8 `[n, 224, 224, 3]` -> float16 global `[n, width]` and patch `[n, 256, width]` features."""
         turn = self._turns.get()
         try:
-            with turn:
+            with turn, _without_autocast():
                 tokens = self._encode(images)
                 if not tokens.amax().isfinite() & tokens.amin().isfinite():
                     raise UserError('the encoder gave values that are not finite. Set compute.precision = "float32".')

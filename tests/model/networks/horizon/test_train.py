@@ -17,7 +17,7 @@ from tests.model.networks.horizon.wearers import turning, wandering
 
 def train(folder, start_from=None, **options):
     hardware = Hardware(torch.device("cpu"), bfloat16=False)
-    run = TrainingRun(None, "horizon", 0, hardware, folder, folder / "checkpoint", folder / "board", start_from, [])
+    run = TrainingRun(None, "horizon", 0, hardware, folder, folder / "last.pt", folder / "board", start_from, [])
     streams = [turning(20, speed=speed).stream() for speed in (0.2, -0.4, 0.6, 0.5)]
     return train_on_streams(HorizonSpec(batch=64, **options), run, streams[:3], streams[3:]).curve["val_angle_deg"]
 
