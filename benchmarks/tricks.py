@@ -59,6 +59,8 @@ def _encoder_tricks() -> list[list[object]]:
     with busy_programs(1):
         rows += _gains("DINOv2-B, beside a busy program", whole, without, rounds=5)
 
+    if not hardware.bfloat16:  # attention is then torch's fused kernel on both sides
+        return rows
     int8 = replace(hardware, int8=True)
     with patch.object(encoder, "load_dinov2", _with_fused_attention):
         without = {"Attention as two products": partial(our_encoder(int8), images)}
@@ -71,11 +73,12 @@ def _training_tricks() -> list[list[object]]:
     with patch.object(paper, "Dropout", torch.nn.Dropout):
         stock_dropout = our_step(hardware)
     without = {
-        "Attention as two products": patch.object(paper, "attend", _fused_attention)(whole),
         "Our dropout": stock_dropout,
         "Its table of masks alone": patch.object(dropout, "_OFFSETS", 0)(whole),
         "Per-core pieces": our_step(hardware, in_pieces=False),
     }
+    if hardware.bfloat16:
+        without["Attention as two products"] = patch.object(paper, "attend", _fused_attention)(whole)
     return _gains("A step of `paper`", whole, without)
 
 
