@@ -217,6 +217,7 @@ def test_the_examples_are_valid_settings():
     assert {load_settings(file).source.kind for file in ROOT.glob("examples/*.toml")} >= {"adt", "cafe"}
 
 
+@pytest.mark.slow
 def test_dagster_s_own_command(copied, tmp_path):
     def materialize(settings):
         environment = os.environ | {
@@ -251,11 +252,13 @@ def test_entries_of_a_split_file_that_match_nothing_are_listed(tmp_path):
 
 
 def test_bfloat16_gives_nearly_the_same_features_and_forecasts(copied):
-    """Processors without bfloat16 instructions emulate it, so this path runs anywhere."""
+    """A CPU without bfloat16 instructions emulates it in training, and runs the encoder in float32."""
     store, features, forecasts = plan_of(copied).store, [], []
     for precision in ("float32", "bfloat16"):
         build(copied, ASSETS[:-1], compute={"precision": precision}, train={"models": ["paper", "lookahead"]})
         features.append(torch.tensor(zarr.open(store.features(NAMES[0]), mode="r")["patches"][:]).float())
         forecasts.append(pd.read_parquet(store.predictions("paper"))[["x", "y", "z"]])
-    assert not torch.equal(*features) and torch.cosine_similarity(*features, dim=2).mean() > 0.999
+    assert torch.equal(*features) != hardware.has_bfloat16(torch.device("cpu"))
+    assert torch.cosine_similarity(*features, dim=2).mean() > 0.999
+    assert not forecasts[0].equals(forecasts[1])
     np.testing.assert_allclose(*forecasts, atol=0.02)

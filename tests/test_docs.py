@@ -46,6 +46,7 @@ def clone(paper_run, adt, tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_tables(clone):
     write_tables(clone / "tables", 3, seconds=8)
     follow("tables")
@@ -67,6 +68,7 @@ def test_live(clone, capsys):
     assert len(capsys.readouterr().out.splitlines()) > 20
 
 
+@pytest.mark.slow
 def test_export(clone):
     expected = predict("data/demo/models/lookahead_gaze", f"data/demo/simulated/{DEMO}").forecasts
     np.testing.assert_allclose(follow("export")["world"], expected.query("first_fixation == 10")[WORLD], atol=1e-3)

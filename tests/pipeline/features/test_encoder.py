@@ -150,6 +150,7 @@ def test_a_gpu_that_is_not_there_is_named(monkeypatch):
         choose_hardware(Compute(device="cuda:2"))
 
 
+@pytest.mark.slow
 def test_onnx_runtime_is_loaded_with_its_telemetry_off(encoder, tmp_path):
     """With it on, the library keeps a device identifier in the user's home."""
     code = "from scanpath3d.pipeline.features.encoder import *\n"

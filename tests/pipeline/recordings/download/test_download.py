@@ -41,6 +41,7 @@ def assert_no_url(folder, *texts):
     assert not any(SECRET in text or "127.0.0.1" in text for text in texts)
 
 
+@pytest.mark.slow
 def test_one_command_from_links_to_report_through_every_fault(server, file, paper_run, capfd):
     server.faults = [429, "drop", 503, "stall"]
     assert main(["run", str(file)]) == 0
