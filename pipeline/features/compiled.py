@@ -1,7 +1,6 @@
 """The encoder's layers compiled by OpenVINO, which runs them faster than torch does on a CPU."""
 
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -34,9 +33,8 @@ class CompiledLayers(nn.Module):
         self.in_bfloat16 = bfloat16 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._piece = 1 if live else _PIECE
 
-        with warnings.catch_warnings(action="ignore"):  # they say that the trace may hold only for this many tokens
-            traced = torch.jit.trace(layers.forward, example, check_trace=False)
-        model = openvino.convert_model(traced, example_input=example, input=[self._piece, *example.shape[1:]])
+        piece = example.repeat(self._piece, 1, 1)
+        model = openvino.convert_model(torch.export.export(layers, (piece,)), input=list(piece.shape))
         threads = torch.get_num_threads()
         options = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.in_bfloat16 else "f32",

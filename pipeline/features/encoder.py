@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 from queue import SimpleQueue
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from scanpath3d.pipeline.streams import chunks
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 MIN_INT8_COSINE = 0.99
+
+_loading = Lock()  # torch.export keeps global state, so two encoders that compile at once would corrupt each other
 
 
 def normalise(images: torch.Tensor) -> torch.Tensor:
@@ -145,4 +148,5 @@ class Encoder:
 @lru_cache(maxsize=1)
 def load_encoder(name: str, hardware: Hardware, identity: str = "", live: bool = False) -> Encoder:
     """Kept between sequences. `identity` tells a folder's changed weights from its old ones."""
-    return Encoder(name, hardware, live)
+    with _loading:
+        return Encoder(name, hardware, live)

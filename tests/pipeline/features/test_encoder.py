@@ -93,6 +93,16 @@ def test_a_caller_s_autocast_does_not_reach_the_features(encoder):
     assert np.array_equal(found[1], Encoder(encoder, FLOAT32)(IMAGES)[1])
 
 
+def test_threads_may_load_encoders_at_once(encoder):
+    def features(number):
+        return encoders.load_encoder(encoder, FLOAT32, identity=f"thread {number}")(IMAGES)[1]
+
+    expected = Encoder(encoder, FLOAT32)(IMAGES)[1]
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(features, range(4)):
+            np.testing.assert_allclose(found, expected, atol=0.01)
+
+
 def test_another_architecture_is_refused(tmp_path):
     config = transformers.ViTConfig(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=14)
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
