@@ -1,7 +1,9 @@
 BIN := .venv/bin
-# projectaria-tools has wheels up to Python 3.12, and Zarr 3 needs 3.11.
-PYTHON ?= $(shell for python in python3 python3.12 python3.11; do \
-	$$python -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null && echo $$python && break; done)
+VERSION := $(shell cat .python-version)
+IS_VERSION := -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION)."))' 2>/dev/null
+PYTHON ?= $(shell for python in python$(VERSION) python3; do $$python $(IS_VERSION) && echo $$python && break; done)
+NO_PYTHON := scanpath3d needs Python $(VERSION), the newest that projectaria-tools is built for. \
+	Run 'uv python install $(VERSION)' or 'pyenv install $(VERSION)', or name yours: make PYTHON=/path/to/python$(VERSION)
 
 CAFE ?= examples/cafe
 EYENAVGS ?= examples/eyenavgs
@@ -34,8 +36,9 @@ ui: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@test -x $(BIN)/python || test -n "$(PYTHON)" || { echo "scanpath3d needs Python 3.11 or 3.12, for which projectaria-tools has wheels. Install one, or run: make PYTHON=/path/to/python3.12"; exit 1; }
+.venv/installed: pyproject.toml constraints.txt .python-version
+	@test -x $(BIN)/python || test -n "$(PYTHON)" || { echo "$(NO_PYTHON)"; exit 1; }
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/python $(IS_VERSION) || { echo ".venv does not hold Python $(VERSION). Delete it, and run make again."; exit 1; }
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

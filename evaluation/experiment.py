@@ -6,7 +6,7 @@ from functools import partial
 
 from scanpath3d.model.specs import NAMED
 from scanpath3d.model.stage import MODELS, TrainingPlan
-from scanpath3d.pipeline.engine.jobs import Job, S, Step
+from scanpath3d.pipeline.engine.jobs import Job, Step, Summary
 from scanpath3d.pipeline.errors import UserError
 from scanpath3d.pipeline.recordings.splits import SPLITS, fold_name
 from scanpath3d.pipeline.store import Store
@@ -27,12 +27,12 @@ BY_TIME_BASELINES = {  # name -> what it forecasts
 ZERO_SHOT = "tppgaze_zero_shot"
 
 
-def _work_in_fold(work: Callable[[Store], S], fold: int, scratch: Store) -> S:
+def _work_in_fold[S: Summary](work: Callable[[Store], S], fold: int, scratch: Store) -> S:
     return work(replace(scratch, fold=fold))
 
 
 class Experiment(TrainingPlan):
-    def list_jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+    def list_jobs[S: Summary](self, step: Step[S]) -> dict[str, Job[S]]:
         """A cross-validation cuts windows and trains once for each fold. Its own windows pool the folds' test ones."""
         if self.pools_folds and step.name in (WINDOWS.name, MODELS.name):
             pooled = super().list_jobs(step) if step.name == WINDOWS.name else {}

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
 from safetensors import SafetensorError, safe_open
@@ -35,9 +35,6 @@ class Metadata(BaseModel):
     seed: int
     spec: Annotated[SerializeAsAny[Spec], BeforeValidator(saved_spec)]
     learned_from: list[str] | None = None  # content ids of the training and validation recordings; format 1 has none
-
-
-M = TypeVar("M", bound=Metadata)
 
 
 def weights_file(model: str | Path) -> Path:
@@ -88,7 +85,7 @@ def _is_intact(fields: dict[str, Any], arrays: Mapping[str, "Array"]) -> bool:
     return bool(fields["checksum"] == _checksum(covered, arrays))
 
 
-def read_weights(model: str | Path, kind: type[M]) -> tuple[M, dict[str, "Array"]]:
+def read_weights[M: Metadata](model: str | Path, kind: type[M]) -> tuple[M, dict[str, "Array"]]:
     """A model's metadata and its state, verified against their checksum."""
     file = weights_file(model)
     with _naming_damage(file), safe_open(file, "numpy") as stored:

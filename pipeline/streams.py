@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
+def ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The same items, each made in a thread while the caller works on the one before."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)

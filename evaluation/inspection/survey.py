@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from scanpath3d.evaluation.chain import open_run
 from scanpath3d.evaluation.inspection import measure
@@ -24,8 +23,6 @@ from scanpath3d.pipeline.recordings.sources.source import Entry, OwnRecordings
 from scanpath3d.pipeline.recordings.stage import RECORDINGS
 from scanpath3d.pipeline.settings import Intersection, Settings
 from scanpath3d.pipeline.store import Store
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -69,7 +66,7 @@ def _make_files(survey: Survey) -> None:
             survey.notes.append(str(error))
 
 
-def _for_each(survey: Survey, label: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T]:
+def _for_each[T](survey: Survey, label: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T]:
     """Do each recording's work in a process of its own, so that even a crash costs that one alone."""
     settings = survey.settings
     here = settings.model_copy(update={"compute": settings.compute.model_copy(update={"scheduler": None})})

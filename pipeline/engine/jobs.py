@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -20,11 +20,8 @@ class Summary(BaseModel):
         return {}
 
 
-S = TypeVar("S", bound=Summary, covariant=True)
-
-
 @dataclass(frozen=True)
-class Job(Generic[S]):
+class Job[S: Summary]:
     """One unit of work. It is done while the store has a receipt with its fingerprint, and its outputs are intact."""
 
     step: "Step[S]"
@@ -42,7 +39,7 @@ class Bytes:
 
 
 @dataclass(frozen=True, eq=False)
-class Step(Generic[S]):
+class Step[S: Summary]:
     """A kind of job. Its functions take the plan."""
 
     name: str
@@ -66,7 +63,7 @@ class Step(Generic[S]):
 
 
 @dataclass(frozen=True, eq=False)
-class Stage(Generic[S]):
+class Stage[S: Summary]:
     """One asset. Its functions take the plan."""
 
     step: Step[S]  # makes its outputs

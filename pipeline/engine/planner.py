@@ -3,19 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from scanpath3d.pipeline.engine.files import digest
-from scanpath3d.pipeline.engine.jobs import Bytes, Job, S, Stage, Step
+from scanpath3d.pipeline.engine.jobs import Bytes, Job, Stage, Step, Summary
 from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.engine.store import BaseStore
 from scanpath3d.pipeline.settings import Settings
 
 State = Literal["done", "to do", "stale", "damaged", "failed"]
-StoreT = TypeVar("StoreT", bound=BaseStore)
 
 
-class Planner(ABC, Generic[StoreT]):
+class Planner[StoreT: BaseStore](ABC):
     """A snapshot of the store: take `renewed` after work is published."""
 
     def __init__(self, settings: Settings, store: StoreT) -> None:
@@ -45,10 +44,10 @@ class Planner(ABC, Generic[StoreT]):
     def steps(self, stages: Iterable[Stage[Any]]) -> list[Step[Any]]:
         return [step for stage in stages for step in stage.steps(self)]
 
-    def list_jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+    def list_jobs[S: Summary](self, step: Step[S]) -> dict[str, Job[S]]:
         return {job.name: job for job in step.list_jobs(self)}
 
-    def jobs(self, step: Step[S]) -> dict[str, Job[S]]:
+    def jobs[S: Summary](self, step: Step[S]) -> dict[str, Job[S]]:
         if step.name not in self._jobs:
             self._jobs[step.name] = self.list_jobs(step)
         return self._jobs[step.name]
@@ -80,11 +79,11 @@ class Planner(ABC, Generic[StoreT]):
             return None
         return None if job.step.outdated and job.step.outdated(self, job) else receipt
 
-    def summary(self, job: Job[S]) -> S | None:
+    def summary[S: Summary](self, job: Job[S]) -> S | None:
         receipt = self.receipt(job)
         return job.step.summary.model_validate(receipt.info) if receipt else None
 
-    def summaries(self, step: Step[S]) -> dict[str, S]:
+    def summaries[S: Summary](self, step: Step[S]) -> dict[str, S]:
         """Of those jobs that have been done."""
         if step.name not in self._summaries:
             done = {name: summary for name, job in self.jobs(step).items() if (summary := self.summary(job))}
@@ -123,7 +122,7 @@ class Planner(ABC, Generic[StoreT]):
                 return f"{self.damaged_file(job)} is damaged or missing; a run rebuilds it"
         return None
 
-    def pending(self, step: Step[S]) -> list[Job[S]]:
+    def pending[S: Summary](self, step: Step[S]) -> list[Job[S]]:
         return [job for job in self.jobs(step).values() if self.state(job) != "done"]
 
     def bytes_needed(self, stages: Iterable[Stage[Any]]) -> Bytes:

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from scanpath3d.pipeline.engine import workers
 from scanpath3d.pipeline.engine.files import write_json
@@ -17,8 +17,6 @@ from scanpath3d.pipeline.engine.readiness import remember_settings, require
 from scanpath3d.pipeline.engine.receipts import Receipt
 from scanpath3d.pipeline.engine.store import BaseStore
 from scanpath3d.pipeline.errors import UserError, gigabytes, some_of
-
-P = TypeVar("P", bound=Planner[Any])
 
 _LOG_FILE = "log.jsonl"
 _POLL_S = 0.5
@@ -52,7 +50,7 @@ def _failure_message(stage: Stage[Any], failures: dict[str, str], advice: str | 
     return "\n".join(lines)
 
 
-class Run(Generic[P]):
+class Run[P: Planner[Any]]:
     """One pass over the selected `stages`. Hold the store's lock for all of it."""
 
     def __init__(self, plan: P, stages: Sequence[Stage[Any]], redo: Collection[str] = ()) -> None:

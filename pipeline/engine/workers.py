@@ -14,12 +14,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.util import Finalize
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from scanpath3d.pipeline.errors import OUT_OF_MEMORY, UserError
 from scanpath3d.pipeline.settings import Settings
-
-T = TypeVar("T")
 
 # One library thread per process: torch stages raise their own count.
 _ENVIRONMENT = {
@@ -35,7 +33,7 @@ class Failed:
     cause: str
 
 
-Outcome: TypeAlias = T | Failed
+type Outcome[T] = T | Failed
 
 
 def cores() -> int:
@@ -66,7 +64,7 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
 
 
-def _call(function: Callable[[], T]) -> Outcome[T]:
+def _call[T](function: Callable[[], T]) -> Outcome[T]:
     try:
         return function()
     except UserError as error:
@@ -90,7 +88,7 @@ def _dropped_by_dask() -> bool:
     return task is None or task.state == "cancelled"
 
 
-def isolated(function: Callable[[], T], unwanted: Callable[[], bool] = lambda: False) -> Outcome[T]:
+def isolated[T](function: Callable[[], T], unwanted: Callable[[], bool] = lambda: False) -> Outcome[T]:
     """Call `function` in a child process, which is killed once `unwanted` says so."""
     from loky import BrokenProcessPool, ProcessPoolExecutor
 

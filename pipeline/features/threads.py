@@ -4,12 +4,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
-R = TypeVar("R")
 _here = threading.local()
 
 
@@ -57,7 +54,7 @@ def thread_count() -> int:
     return getattr(_here, "count", 1)
 
 
-def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def spread[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map`. A lone item stays in this thread, where it may spread work of its own."""
     items = list(items)
     return _here.pool.map(function, items) if thread_count() > 1 and len(items) > 1 else map(function, items)

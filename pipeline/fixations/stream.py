@@ -2,18 +2,15 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from scanpath3d.pipeline.fixations.detect import Rule, Samples
 from scanpath3d.pipeline.geometry import SECOND, Array
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Fixation(Generic[T]):
+class Fixation[T]:
     position: Array  # [3] world, metres
     duration_s: float
     segment: int  # counts the breaks before it
@@ -31,7 +28,7 @@ class Fixation(Generic[T]):
 
 
 @dataclass
-class _Run(Generic[T]):
+class _Run[T]:
     """Linked samples, which may become a fixation. Samples are numbered from 0 as they come."""
 
     first: int  # the number of the first one that counts
@@ -45,7 +42,7 @@ class _Run(Generic[T]):
         return self.first <= number < self.first + self.count
 
 
-class FixationStream(Generic[T]):
+class FixationStream[T]:
     """Takes valid samples in time order, in constant memory. Each fixation keeps the last `history` samples."""
 
     def __init__(self, rule: Rule, history: int = 1) -> None:

@@ -1,7 +1,7 @@
 """ADT's links files. Their URLs are secrets: they stay wrapped until the request is made."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError
 
@@ -32,10 +32,7 @@ class _Releases(BaseModel):
     releases: dict[str, _Release]
 
 
-_File = TypeVar("_File", bound=BaseModel)
-
-
-def _parse(file: Path, shape: type[_File]) -> _File:
+def _parse[File: BaseModel](file: Path, shape: type[File]) -> File:
     try:
         return shape.model_validate_json(file.read_text("utf-8-sig", errors="replace"))
     except OSError as error:
