@@ -62,7 +62,8 @@ class Study:
         assert all(path.read_bytes() == content for path, content in self.kept.items())
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_any_history_keeps_splits_models_and_notes_and_gives_a_fresh_store_s_tables(tmp_path, seed):
     study = Study(tmp_path, seed)
     study.run({})

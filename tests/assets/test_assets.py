@@ -80,6 +80,7 @@ def test_the_manual_s_launchpad_yaml_runs_the_user_s_data(tmp_path, launch):
     assert metadata(result, "fixations")["threshold_m"].value == 0.08
 
 
+@pytest.mark.slow
 def test_exactly_what_is_out_of_date_is_marked(tmp_path, launch, instance):
     file = table_study(tmp_path)
     assert launch(file, ASSETS).success and unsynced(instance) == []
@@ -139,6 +140,7 @@ def test_one_unit_is_redone_from_the_launchpad_and_the_command(tmp_path, launch,
     assert "nobody is no sequence or method" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_each_epoch_is_in_the_run_s_log_and_the_curve_is_on_the_asset(tmp_path, launch, instance):
     result = launch(table_study(tmp_path, train=TINY_MODEL | {"epochs": 7}), ASSETS[:7])
     logged = "\n".join(entry.user_message for entry in instance.all_logs(result.run_id))

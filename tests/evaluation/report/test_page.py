@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
+pytestmark = pytest.mark.slow
+
 DESKTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 380, "height": 740}
 A4_TEXT = {"width": 687, "height": 1000}  # 182 mm between the margins

@@ -130,6 +130,7 @@ def test_the_field_of_view_is_the_camera_s_own(paper_run):
     assert view.width_deg == pytest.approx(np.degrees(np.arccos(left @ right)), abs=1.5)
 
 
+@pytest.mark.slow
 def test_gaze_with_no_distance_is_reported_in_degrees_alone(tmp_path):
     train = {"models": ["lookahead"], "epochs": 1}
     source = write_tables(tmp_path / "tables", seconds=10)

@@ -14,9 +14,8 @@ from tests.helpers import SMALL_PAPER
 from tests.model.helpers import random_batch, untrained
 
 
-@pytest.mark.parametrize(
-    "name", ["lookahead", "paper", *(pytest.param(n, marks=pytest.mark.slow) for n in ("tppgaze_3d", "paper_causal"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["lookahead", "paper", "tppgaze_3d", "paper_causal"])
 def test_onnx_runtime_gives_torch_s_forecast(tmp_path, name):
     import onnxruntime
 

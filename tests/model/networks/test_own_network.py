@@ -29,6 +29,7 @@ def spec_of(folder, code=DRIFT, **options):
     return chosen_specs(load_settings(None, {"train": train}), has_video=True)["mine"]
 
 
+@pytest.mark.slow
 def test_the_page_trains_reports_forecasts_and_exports(tmp_path, monkeypatch):
     """On short tables in place of the café data, and without `lookahead`."""
     import onnxruntime
